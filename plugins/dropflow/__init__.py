@@ -1,0 +1,1 @@
+"""Dropflow: drop a file, get rows."""
