@@ -1,0 +1,5 @@
+import sys
+
+from dropflow.cli import main
+
+sys.exit(main())
