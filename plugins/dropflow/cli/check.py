@@ -21,13 +21,21 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--settings", type=Path, metavar="PATH", help="read it with this settings file")
     source.add_argument("--feed", metavar="NAME", help=f"read it with {FEED_SETTINGS}/NAME.yaml")
+    parser.add_argument(
+        "--propose", action="store_true", help="print a settings file with column types instead"
+    )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     settings = _settings(args)
     with args.file.open("rb") as file:
-        _print(_rows(file, args.file.name, settings))
+        if args.propose:
+            from dropflow.readers.proposal import propose_settings
+
+            _print([propose_settings(file, args.file.name, settings)])
+        else:
+            _print(_rows(file, args.file.name, settings))
     return 0
 
 

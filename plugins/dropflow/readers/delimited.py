@@ -78,12 +78,11 @@ class _Reader:
         if columns := self._parse_with_arrow(piece):
             return Block(columns, partial(self._locate, piece, offset)), len(piece)
 
-        rows, starts, end = [], [], offset
+        rows, end = [], offset
         for start, end, cells in self._records(lines, offset, is_last=is_last):  # noqa: B007
             if row := self._fitted(cells, start):
-                rows.append(row)
-                starts.append(start)
-        block = block_of_rows(rows, lambda index: self._line(starts[index])) if rows else None
+                rows.append((start, row))
+        block = block_of_rows(rows, self._line) if rows else None
         return block, end - offset
 
     def _parse_with_arrow(self, piece: bytes) -> list[pa.Array] | None:

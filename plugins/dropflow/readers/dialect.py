@@ -46,8 +46,6 @@ def detect_dialect(text: str, settings: FeedSettings, *, named_tsv: bool) -> Dia
     tables = {}
     for separator, rows in samples.items():
         index = 0 if settings.header_row else find_header(rows)
-        if index is None and len(rows[0].cells) > 1 and rows[0].filled * 2 >= len(rows[0].cells):
-            index = 0
         if index is not None and len(rows[index].cells) > 1:
             tables[separator] = rows[index:]
     if not tables:
@@ -111,7 +109,7 @@ def _best_separator(tables: dict[str, list[Row]]) -> str:
 def _one_column(samples: dict[str, list[Row]], settings: FeedSettings, *, is_stated: bool) -> Dialect:
     """No header with a separator was found. That means one column, unless most rows would split."""
     for separator, (first, *body) in samples.items():
-        if is_stated:
+        if is_stated and len(first.cells) == 1:
             return Dialect(separator, first.number)
         split = [row for row in body if len(row.cells) > 1]
         if len(split) * 2 > len(body) and not settings.header_row:

@@ -30,8 +30,12 @@ def find_header(rows: Sequence[Row]) -> int | None:
         if row.filled == width or (row.filled > 1 and not _is_in_title_block(rows, index)):
             break
     first = rows[0]
-    # A lone cell is a header over one column, or when there are empty cells on its left, as pandas writes.
-    return 0 if first.filled > 1 or width == 1 or (width == 2 and not first.cells[0].strip()) else None
+    if first.filled > 1 or width == 1:
+        return 0
+    # One name over two columns: pandas leaves its index unnamed, and figures below it are no header.
+    if len(first.cells) == 2 and (not first.cells[0].strip() or any(map(_FIGURE.fullmatch, rows[1].cells))):
+        return 0
+    return None
 
 
 def _is_in_title_block(rows: Sequence[Row], index: int) -> bool:

@@ -1,15 +1,21 @@
 """What every format's reader hands over: headings and cells as written, not yet named or checked."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from dropflow.settings import FeedSettings
 
-ROWS_PER_BLOCK = 4096  # for formats read a row at a time
+# A block ends at either, so that memory stays flat whether rows are many or large.
+ROWS_PER_BLOCK = 8192
+BLOCK_SIZE = 4 << 20
+
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # characters that Postgres refuses
 
 DeclaredTypes = Sequence[str | None]
+PlacedRow = tuple[int, Sequence[str | None]]
 
 
 @dataclass(frozen=True)
@@ -28,9 +34,25 @@ class Source:
     blocks: Callable[[DeclaredTypes], Iterator[Block]]
 
 
-def block_of_rows(rows: Sequence[Sequence[str | None]], locate: Callable[[int], str]) -> Block:
-    columns = zip(*rows, strict=True)
-    return Block([pa.array([cell or None for cell in cells], pa.string()) for cells in columns], locate)
+def blocks_of_rows(rows: Iterable[PlacedRow], locate: Callable[[int], str]) -> Iterator[Block]:
+    """Gather rows of equal width. Each comes with a number that `locate` can turn into its place."""
+    gathered, size = [], 0
+    for row in rows:
+        gathered.append(row)
+        size += len(row[1]) + sum(map(len, filter(None, row[1])))
+        if len(gathered) == ROWS_PER_BLOCK or size > BLOCK_SIZE:
+            yield block_of_rows(gathered, locate)
+            gathered, size = [], 0
+    if gathered:
+        yield block_of_rows(gathered, locate)
+
+
+def block_of_rows(rows: Sequence[PlacedRow], locate: Callable[[int], str]) -> Block:
+    places, cells = zip(*rows, strict=True)
+    columns = [
+        pa.array([cell or None for cell in column], pa.string()) for column in zip(*cells, strict=True)
+    ]
+    return Block(columns, lambda index: locate(places[index]))
 
 
 def needs_decimal_comma(declared: str | None, settings: FeedSettings) -> bool:

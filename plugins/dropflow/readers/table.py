@@ -28,8 +28,9 @@ def build_table(source: Source, settings: FeedSettings) -> Table:
     unused = _unused_positions(source)
     names = column_names(source.header)
     kept = {name: position for position, name in enumerate(names) if position not in unused}
-    if not kept:
-        raise BadFile("The file has no columns. Send it again with column names.")
+    if not kept:  # an empty JSON array: as with a header alone, a table of no rows
+        kept = dict.fromkeys(settings.key + settings.required, 0)
+        return Table(list(kept), iter(()))
     for setting, wanted in (("key", settings.key), ("required", settings.required)):
         for name in wanted:
             if name not in kept:

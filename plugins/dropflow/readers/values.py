@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dropflow.errors import BadFile
-from dropflow.readers.source import shown
+from dropflow.readers.source import UNSTORABLE, shown
 from dropflow.settings import FeedSettings
 
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(
@@ -23,7 +23,6 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([.,' ’\xa0\u202f])\d{3})(?:\1\d{3
 _ISO_MOMENT = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?", re.ASCII
 )
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 # Whole columns that match need no Python for each value.
 _CANONICAL = {"integer": r"^-?\d{1,18}$", "numeric": r"^-?\d{1,100}(\.\d{1,100})?$"}
@@ -176,7 +175,7 @@ def _json(text: str, _: FeedSettings) -> str:
         item = pending.pop()
         if isinstance(item, list | tuple):
             pending.extend(item)
-        elif isinstance(item, str) and _UNSTORABLE.search(item):
+        elif isinstance(item, str) and UNSTORABLE.search(item):
             raise ValueError("holds \\u0000 or half a surrogate pair, which jsonb refuses. Remove it")
     return text
 
