@@ -1,0 +1,88 @@
+"""Feeds: the folders in data/feeds/, each loaded into the table of its name."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from dropflow.errors import FolderError
+from dropflow.folder import Folder, Rules, display, is_temporary, slug
+from dropflow.folder.names import NAME_MAX
+from dropflow.folder.places import FEEDS
+from dropflow.settings import FeedSettings, load_settings
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
+
+
+def data_dir() -> Path:
+    return Path(os.environ.get("DROPFLOW_DATA") or "/data")
+
+
+def settings_dir() -> Path:
+    airflow_home = Path(os.environ.get("AIRFLOW_HOME") or "~/airflow").expanduser()
+    return Path(os.environ.get("DROPFLOW_FEED_SETTINGS") or airflow_home / "config" / "feeds")
+
+
+@dataclass(frozen=True)
+class Feed:
+    name: str
+
+    def __post_init__(self) -> None:
+        if not _is_feed_name(self.name):
+            raise FolderError(
+                f"'{display(self.name)}' cannot be a feed. "
+                f"Give the name of a folder in {data_dir() / FEEDS} that is not a temporary name."
+            )
+
+    @property
+    def folder(self) -> Folder:
+        return Folder(data_dir(), f"{FEEDS}/{self.name}")
+
+    @property
+    def dag_id(self) -> str:
+        # The dot keeps a stand-in apart from every plain name.
+        return f"feed_{self.name}" if _PLAIN_NAME.fullmatch(self.name) else f"feed_.{slug(self.name)}"
+
+    def settings(self) -> FeedSettings:
+        name = f"{self.name}.yaml"
+        can_exist = len(name.encode()) <= NAME_MAX
+        return load_settings(settings_dir() / name) if can_exist else FeedSettings()
+
+    def rules(self) -> Rules:
+        settings = self.settings()
+        return Rules(
+            pattern=settings.pattern,
+            done_marker=settings.done_marker,
+            settle_seconds=settings.settle_seconds,
+            in_order=settings.mode != "append",
+        )
+
+
+def list_feeds() -> list[Feed]:
+    return [Feed(entry.name) for entry in _entries() if _is_feed(entry)]
+
+
+def strays() -> list[str]:
+    """The names of things in feeds/ that are in no feed, and so will never be loaded."""
+    return [display(entry.name) for entry in _entries() if not _is_feed(entry)]
+
+
+def _entries() -> list[os.DirEntry[str]]:
+    directory = data_dir() / FEEDS
+    try:
+        with os.scandir(directory) as listing:
+            return sorted((e for e in listing if not is_temporary(e.name)), key=lambda entry: entry.name)
+    except OSError as error:
+        raise FolderError(
+            f"Cannot list the feeds in {directory}: {error.strerror}. "
+            "Create the folder, or check that it is mounted and readable."
+        ) from error
+
+
+def _is_feed(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False) and _is_feed_name(entry.name)
+
+
+def _is_feed_name(name: str) -> bool:
+    is_one_component = bool(name) and "/" not in name and "\0" not in name
+    return is_one_component and display(name) == name and not is_temporary(name)

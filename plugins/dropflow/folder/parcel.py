@@ -1,0 +1,94 @@
+"""The directory that one claimed file travels in.
+
+It holds the file under the path it was dropped with. Everything else in it has a temporary name, which
+a claimed file never has. Putting a file away renames the whole parcel, so that is atomic.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dropflow.folder import disk, linux
+from dropflow.folder.names import REASON_SUFFIX, is_temporary
+from dropflow.folder.places import Places, split_returned
+from dropflow.folder.scan import ReadyFile
+
+ATTEMPT_PREFIX = ".attempt-"
+_MARKER_DIRECTORY = ".done-marker"
+
+
+def content(parcel: Path) -> tuple[str, os.stat_result] | None:
+    """The file's relative path and status; None if the parcel is empty or gone."""
+    try:
+        return next(disk.regular_files(parcel, skip=is_temporary), None)
+    except FileNotFoundError:
+        return None
+
+
+def fill(parcel: Path, file: ReadyFile, places: Places) -> Path | None:
+    """Move a waiting file in, and say where it is now. None if it has changed or gone since it was seen."""
+    source = places.waiting / file.relative
+    returned, relative = split_returned(file.relative)
+    try:
+        if disk.fingerprint(source.lstat()) != disk.fingerprint(file.status):
+            return None
+        # The marker goes first: left behind by a crash, it would vouch for the next file of this name.
+        if file.marker:
+            _move(places.waiting / file.marker, parcel / _MARKER_DIRECTORY / split_returned(file.marker)[1])
+        _move(source, parcel / relative)
+    except OSError as error:
+        dissolve(parcel, places)
+        if isinstance(error, FileNotFoundError):
+            return None
+        raise
+    if returned:
+        disk.remove_empty_directories(places.waiting / returned)
+    return parcel / relative
+
+
+def send_back(parcel: Path, places: Places) -> bool:
+    """Make the file wait again, overwriting nothing. False if someone else has moved it."""
+    found = content(parcel)
+    if found is None:
+        return False
+    try:
+        _put_back(parcel / found[0], found[0], places, parcel.name)
+    except FileNotFoundError:
+        return False
+    dissolve(parcel, places)
+    return True
+
+
+def dissolve(parcel: Path, places: Places) -> None:
+    """Clear away a parcel that has no file in it. Its done marker goes back to where the file is."""
+    if content(parcel):
+        return
+    markers = parcel / _MARKER_DIRECTORY
+    with suppress(FileNotFoundError):
+        for relative, _ in disk.regular_files(markers, skip=lambda _: False):
+            _put_back(markers / relative, relative, places, parcel.name)
+    for directory, _, names in os.walk(parcel):
+        for name in names:
+            if name.startswith(ATTEMPT_PREFIX) or name.endswith(REASON_SUFFIX):
+                Path(directory, name).unlink(missing_ok=True)
+    disk.remove_empty_directories(parcel)
+
+
+def _put_back(source: Path, relative: str, places: Places, key: str) -> None:
+    home = places.waiting / relative
+    returned = places.returned(key)
+    no_link_on_the_way = home.parent.resolve() == (places.waiting.resolve() / relative).parent
+    can_go_home = no_link_on_the_way and home.parent.is_dir() and not returned.exists()
+    if can_go_home and linux.rename_if_free(source, home):
+        return
+    try:
+        _move(source, returned / relative)
+    except OSError:
+        disk.remove_empty_directories(returned)
+        raise
+
+
+def _move(source: Path, target: Path) -> None:
+    """Only for targets under a claim's key, where there is nothing to overwrite."""
+    disk.make_directories(target.parent)
+    source.rename(target)

@@ -1,0 +1,78 @@
+"""Whether a sender has finished with a file, judged from the file alone so that any process can ask."""
+
+import os
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from dropflow.folder import linux
+
+DEFAULT_SETTLE_SECONDS = 2.0
+
+# The longer waits, at the default settle time. A feed that lowers its settle time lowers them in step.
+_UNFINISHED_LINE_SECONDS = 5.0
+_SLOW_SENDER_SECONDS = 30.0
+_UNSEEN_WRITER_SECONDS = 40.0
+
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl")
+# The last two are line ends in little-endian UTF-16, which spreadsheets write.
+_LINE_ENDS = (b"\n", b"\r", b"\n\0", b"\r\0")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Which files to take, and when.
+
+    :param pattern: a glob, in any letter case, on the file's name.
+    :param done_marker: a suffix. `a.csv` is then taken only once `a.csv` plus that suffix exists.
+    :param settle_seconds: how long a file must have been unchanged.
+    :param in_order: let no file overtake an earlier one that is only sitting out a longer wait.
+    """
+
+    pattern: str = "*"
+    done_marker: str | None = None
+    settle_seconds: float = DEFAULT_SETTLE_SECONDS
+    in_order: bool = True
+
+    def wants(self, relative: str) -> bool:
+        if self.done_marker and relative.endswith(self.done_marker):
+            return False
+        return fnmatchcase(relative.rpartition("/")[2].lower(), self.pattern.lower())
+
+
+def seconds_to_wait(path: Path, status: os.stat_result, rules: Rules, now: float) -> float | None:
+    """How much longer the file must stay unchanged: 0 if it is ready, None while a writer holds it."""
+    # ctime, because a sender can set mtime. abs, because a clock that was set back must strand nothing.
+    quiet = abs(now - status.st_ctime)
+    if quiet < rules.settle_seconds:
+        return rules.settle_seconds - quiet
+    try:
+        fd = linux.open_for_reading(path)
+    except PermissionError:
+        doubt = _UNSEEN_WRITER_SECONDS  # taken in the end, so that someone is told it cannot be read
+    except OSError:
+        return None  # gone since the listing, or leased to a writer by a file server
+    else:
+        try:
+            writer = linux.has_writer(fd)
+            if writer:
+                return None
+            doubt = _UNSEEN_WRITER_SECONDS if writer is None else _pause_to_expect(fd, path.name, status)
+        finally:
+            os.close(fd)
+    if rules.done_marker:
+        return 0.0
+    return max(0.0, doubt * min(1.0, rules.settle_seconds / DEFAULT_SETTLE_SECONDS) - quiet)
+
+
+def _pause_to_expect(fd: int, name: str, status: os.stat_result) -> float:
+    """How long a sender that closes the file between bursts might plausibly stay away."""
+    pause = 0.0
+    last_change_was_a_write = status.st_mtime_ns == status.st_ctime_ns
+    if last_change_was_a_write and (born := linux.birth_time(fd)):
+        pause = min(2 * (status.st_mtime - born), _SLOW_SENDER_SECONDS)
+    if name.lower().endswith(_TEXT_SUFFIXES):
+        ending = os.pread(fd, 2, max(0, status.st_size - 2))
+        if not ending.endswith(_LINE_ENDS):
+            pause = max(pause, _UNFINISHED_LINE_SECONDS)
+    return pause

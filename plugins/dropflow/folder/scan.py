@@ -1,0 +1,73 @@
+"""One look at a folder."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from dropflow.folder import disk
+from dropflow.folder.names import display, is_temporary
+from dropflow.folder.readiness import Rules, seconds_to_wait
+
+# A writer may close at any moment, and closing leaves no trace on the file.
+_HELD_OPEN_LOOK_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class ReadyFile:
+    """A whole file, as it was when seen. Paths are relative to the watched folder."""
+
+    relative: str
+    status: os.stat_result
+    marker: str | None
+
+    @property
+    def name(self) -> str:
+        return display(self.relative)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What a look found.
+
+    :param ready: whole files, in order of arrival.
+    :param unsettled: how many more files are there, but not to be taken yet.
+    :param next_look: seconds until one of those could be ready; None if only its sender can make it so.
+    """
+
+    ready: list[ReadyFile]
+    unsettled: int
+    next_look: float | None
+
+
+def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
+    suffix = rules.done_marker
+
+    def skip(name: str) -> bool:
+        return is_temporary(name) and not (suffix and name.endswith(suffix) and name[0] != ".")
+
+    present = dict(disk.regular_files(directory, skip=skip))
+    wanted = sorted(filter(rules.wants, present), key=lambda name: (*_arrival(present[name]), name))
+    if not wanted:
+        return Scan([], 0, None)
+
+    now = disk.file_system_time(clock)
+    ready, looks = [], []
+    for relative in wanted:
+        status = present[relative]
+        marker = relative + suffix if suffix else None
+        if not (marker in present if marker else status.st_size):
+            continue
+        wait = seconds_to_wait(directory / relative, status, rules, now)
+        if wait is None:
+            looks.append(_HELD_OPEN_LOOK_SECONDS)
+        elif wait == 0:
+            ready.append(ReadyFile(relative, status, marker))
+        else:
+            looks.append(wait)
+            if rules.in_order:
+                break
+    return Scan(ready, len(wanted) - len(ready), min(looks, default=None))
+
+
+def _arrival(status: os.stat_result) -> tuple[int, int]:
+    return status.st_ctime_ns, status.st_mtime_ns
