@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from dropflow.cli import check
+from dropflow.cli import check, retry, unload
 from dropflow.errors import DropflowError
 
-COMMANDS = (check,)
+COMMANDS = (check, retry, unload)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,71 @@
+"""Connections that give up their locks when their worker goes quiet."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+
+from dropflow.errors import DropflowError
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+SILENCE_SECONDS = 30
+
+_SESSION_SETTINGS = {
+    # A worker cut off from the network.
+    "tcp_keepalives_idle": "10",
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "4",
+    "tcp_user_timeout": f"{SILENCE_SECONDS}s",
+    # A worker killed while a long statement runs.
+    "client_connection_check_interval": "5s",
+    # A worker frozen between statements. For one frozen inside a COPY, see `locks`.
+    "idle_in_transaction_session_timeout": f"{SILENCE_SECONDS}s",
+    # An ALTER TABLE queued behind a long query holds up every other reader, so it gives way.
+    "lock_timeout": "10s",
+    # The file is archived on the strength of the commit.
+    "synchronous_commit": "on",
+    # What is read after taking a lock must include the work of its last holder.
+    "default_transaction_isolation": "read committed",
+    # Typed values turned back into text must not depend on the server's locale.
+    "DateStyle": "ISO",
+    "TimeZone": "UTC",
+}
+
+
+def connect(dsn: str) -> Connection:
+    """A connection in autocommit mode; use `with connection.transaction()` to group statements."""
+    connection = psycopg.connect(
+        dsn,
+        autocommit=True,
+        # A plan prepared while the ledger is small would go on scanning all of it as a batch fills it.
+        prepare_threshold=None,
+        client_encoding="utf8",
+        fallback_application_name="dropflow",
+        connect_timeout=10,
+        keepalives_idle=10,
+        keepalives_interval=5,
+        keepalives_count=4,
+    )
+    connection.execute(
+        "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) AS s (name, value)",
+        (list(_SESSION_SETTINGS), list(_SESSION_SETTINGS.values())),
+    )
+    return connection
+
+
+@contextmanager
+def dsn_from_environment() -> Iterator[str]:
+    """For commands, where nothing tries again: a database error in the block becomes a plain message."""
+    dsn = os.environ.get("DROPFLOW_WAREHOUSE")
+    if not dsn:
+        raise DropflowError(
+            "DROPFLOW_WAREHOUSE is not set. Run this through make, or set it to the warehouse's "
+            "address, such as postgresql://user:password@localhost/warehouse."
+        )
+    try:
+        yield dsn
+    except psycopg.Error as error:
+        raise DropflowError(f"The warehouse could not do that: {error}") from error

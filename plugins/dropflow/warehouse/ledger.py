@@ -1,0 +1,119 @@
+"""The ledger, dropflow.files: one entry for each claimed file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from dropflow.warehouse.connection import Connection
+
+State = Literal["loaded", "duplicate", "quarantined", "unloaded"]
+
+_IN_EFFECT = "state = 'loaded' AND superseded_by IS NULL"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The Airflow task that handled a file."""
+
+    dag_id: str | None = None
+    run_id: str | None = None
+    map_index: int | None = None
+
+
+@dataclass(frozen=True)
+class Drop:
+    """What is recorded about a claimed file. `sha256` is None if it could not be read."""
+
+    claim_key: str
+    name: str
+    sha256: str | None
+    size: int
+    arrived_at: datetime
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Entry:
+    load_id: int
+    name: str
+    state: State
+    rows: int = 0
+    reason: str | None = None
+
+
+def find(connection: Connection, claim_key: str) -> Entry | None:
+    row = connection.execute(
+        "SELECT load_id, name, state, rows, reason FROM dropflow.files WHERE claim_key = %s", (claim_key,)
+    ).fetchone()
+    return Entry(*row) if row else None
+
+
+def original_of(connection: Connection, feed: str, mode: str, sha256: str | None) -> tuple[int, str] | None:
+    """The id and name of the load that has already done what loading this content would do."""
+    query = f"SELECT load_id, name FROM dropflow.files WHERE feed = %s AND sha256 = %s AND {_IN_EFFECT}"
+    values = [feed, sha256]
+    if mode != "append":
+        # Any later load may have changed the rows, and so would another mode.
+        latest = f"SELECT max(load_id) FROM dropflow.files WHERE feed = %s AND {_IN_EFFECT}"
+        query += f" AND mode = %s AND load_id = ({latest})"
+        values += [mode, feed]
+    return connection.execute(query, values).fetchone()
+
+
+def has_loaded(connection: Connection, feed: str) -> bool:
+    query = "SELECT FROM dropflow.files WHERE feed = %s AND state IN ('loaded', 'unloaded') LIMIT 1"
+    return bool(connection.execute(query, (feed,)).rowcount)
+
+
+def next_id(connection: Connection) -> int:
+    [(load_id,)] = connection.execute("SELECT nextval('dropflow.files_load_id_seq')")
+    return int(load_id)
+
+
+def supersede(connection: Connection, feed: str, *, by: int, sha256: str | None = None) -> None:
+    """Note that the feed's loads, or just the one of this content, have no rows left in the table."""
+    query = f"UPDATE dropflow.files SET superseded_by = %s WHERE feed = %s AND {_IN_EFFECT}"
+    if sha256:
+        connection.execute(f"{query} AND sha256 = %s", (by, feed, sha256))
+    else:
+        connection.execute(query, (by, feed))
+
+
+def record(
+    connection: Connection, feed: str, mode: str, drop: Drop, entry: Entry, duplicate_of: int | None = None
+) -> Entry:
+    values = {
+        **vars(entry),
+        **vars(drop.origin),
+        "feed": feed,
+        "mode": mode,
+        "sha256": drop.sha256,
+        "bytes": drop.size,
+        "claim_key": drop.claim_key,
+        "arrived_at": drop.arrived_at,
+        "duplicate_of": duplicate_of,
+    }
+    connection.execute(
+        f"INSERT INTO dropflow.files ({', '.join(values)}) VALUES ({', '.join(['%s'] * len(values))})",
+        list(values.values()),
+    )
+    return entry
+
+
+def mark_retried(connection: Connection, claim_keys: Sequence[str]) -> None:
+    connection.execute(
+        "UPDATE dropflow.files SET retried_at = now() WHERE claim_key = ANY (%s) AND state = 'quarantined'",
+        (list(claim_keys),),
+    )
+
+
+def loaded_in_run(connection: Connection, feed: str, run_id: str) -> tuple[int, int]:
+    [(files, rows)] = connection.execute(
+        """
+        SELECT count(*), coalesce(sum(rows), 0) FROM dropflow.files
+        WHERE feed = %s AND run_id = %s AND state = 'loaded'
+        """,
+        (feed, run_id),
+    )
+    return files, int(rows)

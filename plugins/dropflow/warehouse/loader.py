@@ -1,0 +1,159 @@
+"""One file, one transaction: its rows, the changes they need in the table, and its ledger entry."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from typing import Protocol
+
+import psycopg
+import pyarrow as pa
+from psycopg import sql
+
+from dropflow.errors import BadFile
+from dropflow.settings import TYPES, FeedSettings
+from dropflow.warehouse import ledger, tables
+from dropflow.warehouse.connection import Connection
+from dropflow.warehouse.copying import copy_rows
+from dropflow.warehouse.ledger import Drop, Entry
+from dropflow.warehouse.locks import feed_scope, locked_transaction
+from dropflow.warehouse.merging import merge_rows
+from dropflow.warehouse.retyping import ConvertText, retype_columns
+
+# By SQLSTATE class: the errors that the same file would meet every time.
+_ADVICE = {
+    "22": "Correct the value, or change the column's type.",
+    "23": "Correct the file, or lift the constraint from the table.",
+    "54": "A table holds at most 1,600 columns, and a row about 8 kB of short cells. Send fewer columns.",
+}
+
+
+class Rows(Protocol):
+    @property
+    def columns(self) -> list[str]: ...
+
+    @property
+    def batches(self) -> Iterator[pa.RecordBatch]: ...
+
+
+class Loader:
+    """Records what becomes of one feed's files. A file that already has an entry gets that entry back.
+
+    Both methods call `confirm` last before they commit. If it raises, nothing is recorded.
+    """
+
+    def __init__(
+        self, connection: Connection, feed: str, settings: FeedSettings, convert: ConvertText
+    ) -> None:
+        self._connection = connection
+        self._feed = feed
+        self._settings = settings
+        self._convert = convert
+        self._target = tables.Target(feed, settings)
+        self._shape = tables.describe(connection, feed)
+
+    def load(
+        self,
+        drop: Drop,
+        read: Callable[[FeedSettings], AbstractContextManager[Rows]],
+        confirm: Callable[[], None],
+    ) -> Entry:
+        """Load what `read` yields, unless it is a duplicate. Raises BadFile having changed nothing."""
+        # How to read the file and which lock to take both depend on the table's shape, which is certain only
+        # under the lock. Upgrading a lock could deadlock, so when the guess was wrong we start again.
+        while True:
+            settings = self._reading_settings()
+            with read(settings) as rows, _blaming_the_file():
+                exclusive = self._needs_table_alone(rows.columns)
+                with self._transaction(drop, exclusive=exclusive):
+                    if entry := self._settled(drop, confirm):
+                        return entry
+                    misjudged_lock = self._needs_table_alone(rows.columns) and not exclusive
+                    if misjudged_lock or self._reading_settings() != settings:
+                        continue
+                    entry = self._write(drop, rows)
+                    confirm()
+                    return self._record(drop, entry)
+
+    def quarantine(self, drop: Drop, reason: str, confirm: Callable[[], None]) -> Entry:
+        storable = reason.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+        with self._transaction(drop, exclusive=False):
+            if entry := self._settled(drop, confirm):
+                return entry
+            confirm()
+            return self._record(
+                drop, Entry(ledger.next_id(self._connection), drop.name, "quarantined", 0, storable)
+            )
+
+    def _reading_settings(self) -> FeedSettings:
+        """A column keeps its type when the settings stop declaring it, so its values are still checked."""
+        stored = {name: kind for name, kind in self._shape.types.items() if kind in TYPES and kind != "text"}
+        return replace(self._settings, types={**stored, **self._settings.types})
+
+    def _needs_table_alone(self, columns: list[str]) -> bool:
+        return self._settings.mode != "append" or not self._shape.suits(self._target, columns)
+
+    @contextmanager
+    def _transaction(self, drop: Drop, *, exclusive: bool) -> Iterator[None]:
+        names = f"claim {drop.claim_key}", f"content {drop.sha256}"
+        with locked_transaction(self._connection, feed_scope(self._feed), *names, exclusive=exclusive):
+            self._shape = tables.describe(self._connection, self._feed, known_to_be_ours=self._shape.exists)
+            yield
+
+    def _settled(self, drop: Drop, confirm: Callable[[], None]) -> Entry | None:
+        """The entry of a file that needs no loading: it has one already, or it is a duplicate."""
+        if entry := ledger.find(self._connection, drop.claim_key):
+            return entry
+        if not self._shape.exists:  # if someone dropped the table, earlier loads went with it
+            return None
+        original = ledger.original_of(self._connection, self._feed, self._settings.mode, drop.sha256)
+        if original is None:
+            return None
+        confirm()
+        original_id, original_name = original
+        reason = f"The same content as load {original_id} ({original_name})."
+        entry = Entry(ledger.next_id(self._connection), drop.name, "duplicate", 0, reason)
+        return self._record(drop, entry, duplicate_of=original_id)
+
+    def _write(self, drop: Drop, rows: Rows) -> Entry:
+        connection, target, shape, mode = self._connection, self._target, self._shape, self._settings.mode
+        table = tables.table_of(self._feed)
+        load_id = ledger.next_id(connection)
+
+        if mode == "replace" and shape.exists:
+            # Not TRUNCATE, which blocks readers and looks like an empty table to older snapshots.
+            # Before retyping, since values on their way out need not fit a new type.
+            connection.execute(sql.SQL("DELETE FROM {}").format(table))
+        if mode == "replace" or not shape.exists:
+            ledger.supersede(connection, self._feed, by=load_id)
+        elif mode == "merge":
+            ledger.supersede(connection, self._feed, by=load_id, sha256=drop.sha256)
+
+        if not shape.suits(target, rows.columns):
+            retype_columns(connection, target, shape, self._convert)
+            tables.add_columns(connection, target, shape, rows.columns, load_id)
+            tables.index_key(connection, target, shape, load_id)
+
+        if mode == "merge":
+            count = merge_rows(connection, target, rows.columns, rows.batches, load_id)
+        else:
+            count = copy_rows(connection, table, rows.columns, rows.batches, load_id)
+        return Entry(load_id, drop.name, "loaded", count)
+
+    def _record(self, drop: Drop, entry: Entry, duplicate_of: int | None = None) -> Entry:
+        return ledger.record(self._connection, self._feed, self._settings.mode, drop, entry, duplicate_of)
+
+
+@contextmanager
+def _blaming_the_file() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        advice = _ADVICE.get((error.sqlstate or "")[:2])
+        if advice is None:
+            raise
+        # The context names the column; its line counts the rows of one COPY, not the lines of the file.
+        context = re.sub(r"^COPY .*?, line \d+[:,]? ?", "", error.diag.context or "")
+        facts = (error.diag.message_primary, error.diag.message_detail, context)
+        report = "; ".join(fact.rstrip(".")[:300] for fact in facts if fact)
+        raise BadFile(f"Postgres refused it: {report}. {advice}") from error
