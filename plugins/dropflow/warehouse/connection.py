@@ -40,8 +40,6 @@ def connect(dsn: str) -> Connection:
     connection = psycopg.connect(
         dsn,
         autocommit=True,
-        # A plan prepared while the ledger is small would go on scanning all of it as a batch fills it.
-        prepare_threshold=None,
         client_encoding="utf8",
         fallback_application_name="dropflow",
         connect_timeout=10,

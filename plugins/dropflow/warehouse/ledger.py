@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
+
+from psycopg import Cursor
 
 from dropflow.warehouse.connection import Connection
 
@@ -43,9 +45,8 @@ class Entry:
 
 
 def find(connection: Connection, claim_key: str) -> Entry | None:
-    row = connection.execute(
-        "SELECT load_id, name, state, rows, reason FROM dropflow.files WHERE claim_key = %s", (claim_key,)
-    ).fetchone()
+    query = "SELECT load_id, name, state, rows, reason FROM dropflow.files WHERE claim_key = %s"
+    row = _search(connection, query, claim_key).fetchone()
     return Entry(*row) if row else None
 
 
@@ -58,12 +59,12 @@ def original_of(connection: Connection, feed: str, mode: str, sha256: str | None
         latest = f"SELECT max(load_id) FROM dropflow.files WHERE feed = %s AND {_IN_EFFECT}"
         query += f" AND mode = %s AND load_id = ({latest})"
         values += [mode, feed]
-    return connection.execute(query, values).fetchone()
+    return _search(connection, query, *values).fetchone()
 
 
 def has_loaded(connection: Connection, feed: str) -> bool:
     query = "SELECT FROM dropflow.files WHERE feed = %s AND state IN ('loaded', 'unloaded') LIMIT 1"
-    return bool(connection.execute(query, (feed,)).rowcount)
+    return bool(_search(connection, query, feed).rowcount)
 
 
 def next_id(connection: Connection) -> int:
@@ -75,9 +76,9 @@ def supersede(connection: Connection, feed: str, *, by: int, sha256: str | None 
     """Note that the feed's loads, or just the one of this content, have no rows left in the table."""
     query = f"UPDATE dropflow.files SET superseded_by = %s WHERE feed = %s AND {_IN_EFFECT}"
     if sha256:
-        connection.execute(f"{query} AND sha256 = %s", (by, feed, sha256))
+        _search(connection, f"{query} AND sha256 = %s", by, feed, sha256)
     else:
-        connection.execute(query, (by, feed))
+        _search(connection, query, by, feed)
 
 
 def record(
@@ -117,3 +118,8 @@ def loaded_in_run(connection: Connection, feed: str, run_id: str) -> tuple[int, 
         (feed, run_id),
     )
     return files, int(rows)
+
+
+def _search(connection: Connection, query: str, *values: object) -> Cursor[tuple[Any, ...]]:
+    # A plan prepared while the ledger is small would go on scanning all of it as a batch fills it.
+    return connection.execute(query, values, prepare=False)

@@ -13,7 +13,7 @@ from dropflow.warehouse.connection import SILENCE_SECONDS, Connection
 _END_FROZEN_HOLDERS = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE datname = current_database() AND usename = current_user
-  AND state = 'active' AND wait_event = 'ClientRead' AND query_start < now() - make_interval(secs => %s)
+  AND state = 'active' AND wait_event_type = 'Client' AND query_start < now() - make_interval(secs => %s)
   AND pid IN (
     SELECT pid FROM pg_locks
     WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = ANY (%s::bigint[])

@@ -32,7 +32,7 @@ def merge_rows(
     def run(statement: str) -> None:
         connection.execute(sql.SQL(statement).format(**parts))
 
-    run("CREATE TABLE {incoming} ON COMMIT DROP AS SELECT {columns} FROM {table} WITH NO DATA")
+    run("CREATE TEMP TABLE {incoming} ON COMMIT DROP AS SELECT {columns} FROM {table} WITH NO DATA")
     rows = copy_rows(connection, _INCOMING, columns, batches, load_id)
     _refuse_repeated_keys(connection, target.key)
     run("ANALYZE {incoming} ({key})")
