@@ -59,9 +59,9 @@ def running_postgres(*, fsync: bool = False) -> Iterator[Postgres]:
 
 
 def _programs() -> Path:
-    """The directory of the newest Postgres that Debian's packages installed, or else the one on PATH."""
-    if installed := list(Path("/usr/lib/postgresql").glob("*/bin/initdb")):
-        return max(installed, key=lambda path: float(path.parts[-3])).parent
+    """The directory of the Postgres on PATH, or else of the newest that Debian's packages installed."""
     if on_path := shutil.which("initdb"):
         return Path(on_path).resolve().parent
+    if installed := list(Path("/usr/lib/postgresql").glob("*/bin/initdb")):
+        return max(installed, key=lambda path: float(path.parts[-3])).parent
     raise RuntimeError("These tests need Postgres's server programs. On Debian: apt-get install postgresql")
