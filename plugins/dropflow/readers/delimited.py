@@ -53,14 +53,17 @@ class _Reader:
 
     def blocks(self, _: DeclaredTypes) -> Iterator[Block]:
         blocks = self._text.blocks()
-        offset, pending = self._body_offset, b""
+        offset, pending, left_over = self._body_offset, b"", 0
         for more in chain([next(blocks)[offset:]], blocks):
             pending += more
+            if len(pending) < min(2 * left_over, limits.MAX_ROW_BYTES):
+                continue  # parsing a huge row again after every block would take quadratic time
             block, used = self._parse(pending, offset, is_last=False)
             if block:
                 yield block
             offset, pending = offset + used, pending[used:]
-            if len(pending) > limits.MAX_ROW_BYTES:
+            left_over = len(pending)
+            if left_over > limits.MAX_ROW_BYTES:
                 raise BadFile(
                     f"The row on line {self._text.line_at(offset)} is longer than the limit of "
                     f"{limits.in_mib(limits.MAX_ROW_BYTES)}. Look for an unclosed quote there, or shorten it."
@@ -167,8 +170,9 @@ class _Reader:
                 f"It ends at {shown(cells[-1])}, before column {shown(self.header[len(cells)])}. Complete or "
                 "remove it or, if the sender leaves out empty cells, set `allow_short_rows: true`."
             )
+        fields = "1 field" if len(cells) == 1 else f"{len(cells)} fields"
         raise BadFile(
-            f"{self._line(start)} has {len(cells)} field{'s' * (len(cells) > 1)}, but the header has {width}. "
+            f"{self._line(start)} has {fields}, but the header has {width}. "
             f"{fault} If line {self._dialect.header_line} is not the header, set `header_row` for the feed."
         )
 

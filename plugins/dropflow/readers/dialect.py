@@ -87,14 +87,12 @@ def _noting(lines: Iterator[str], noted: list[str]) -> Iterator[str]:
 
 
 def _best_separator(tables: dict[str, list[Row]]) -> str:
-    """The separator that gives the most rows as many fields as their header."""
-
-    def agreement(separator: str) -> float:
-        header, *body = tables[separator]
-        return sum(len(row.cells) == len(header.cells) for row in body) / len(body) if body else 1
-
-    # A header on the first line needs no title to be assumed, so it is preferred among equals.
-    fit = {separator: (agreement(separator), -rows[0].number) for separator, rows in tables.items()}
+    """The separator whose header has as many fields as the rows below it."""
+    fit = {}
+    for separator, (header, *body) in tables.items():
+        agree = [len(row.cells) == len(header.cells) for row in body]
+        # An earlier header comes before a better fit, or a ragged table could pass for another's title.
+        fit[separator] = (any(agree[:1]), -header.number, sum(agree) / (len(agree) or 1))
     best = [separator for separator in tables if fit[separator] == max(fit.values())]
     if len(best) > 1:
         names = [_SEPARATORS[separator] for separator in best]
@@ -107,9 +105,14 @@ def _best_separator(tables: dict[str, list[Row]]) -> str:
 
 
 def _one_column(samples: dict[str, list[Row]], settings: FeedSettings, *, is_stated: bool) -> Dialect:
-    """No header with a separator was found. That means one column, unless most rows would split."""
+    """No separator gave a plain header. That means one column, unless most rows would split."""
     for separator, (first, *body) in samples.items():
-        if is_stated and len(first.cells) == 1:
+        if len(first.cells) > 1:
+            raise BadFile(
+                f"Line {first.number}, {shown(separator.join(first.cells))}, names only some columns, so it "
+                "may be a title or the header. Give the header's line in the feed's `header_row` setting."
+            )
+        if is_stated:
             return Dialect(separator, first.number)
         split = [row for row in body if len(row.cells) > 1]
         if len(split) * 2 > len(body) and not settings.header_row:

@@ -24,42 +24,46 @@ def find_header(rows: Sequence[Row]) -> int | None:
     the header must look like a title, and the header must look like names.
     """
     width = max(row.filled for row in rows)
-    for index, row in enumerate(rows):
-        if index and _is_header_under_title(rows, index):
-            return index
-        if row.filled == width or (row.filled > 1 and not _is_in_title_block(rows, index)):
+    index = 0
+    for position, row in enumerate(rows):
+        if position and _is_header_under_title(rows, position):
+            index = position
             break
-    first = rows[0]
-    if first.filled > 1 or width == 1:
-        return 0
-    # One name over two columns: pandas leaves its index unnamed, and figures below it are no header.
-    if len(first.cells) == 2 and (not first.cells[0].strip() or any(map(_FIGURE.fullmatch, rows[1].cells))):
-        return 0
-    return None
+        if row.filled == width or (row.filled > 1 and not _ends_title(rows, position)):
+            break
+    header, *body = rows[index:]
+    if header.filled == width:
+        return index
+
+    # Some column has no name. If a fuller row of names follows, the header may well be that one.
+    fullest = next(position for position, row in enumerate(body) if row.filled == width)
+    has_figures = any(map(_FIGURE.fullmatch, body[fullest].cells))
+    if len(header.cells) >= width and not has_figures and _heads_figures(body[fullest], body[fullest + 1 :]):
+        return None
+    # One name over two columns: pandas leaves its index unnamed, and a row of figures is no header.
+    is_pair = width == 2 and (not header.cells[0].strip() or (has_figures and len(header.cells) == 2))
+    return index if header.filled > 1 or is_pair else None
 
 
-def _is_in_title_block(rows: Sequence[Row], index: int) -> bool:
-    """`Printed on,3 May` is part of a title if a blank line and then something wider follow."""
-    for later in range(index + 1, len(rows) - 1):
-        if _follows_blank(rows, later) and not _follows_blank(rows, later + 1):
-            wider = rows[later].filled > max(row.filled for row in rows[:later])
-            # The header of a table with an unnamed first column is narrower than its rows too.
-            if wider and all(row.cells[0].strip() for row in rows[:later] if row.filled > 1):
-                return True
-    return False
+def _ends_title(rows: Sequence[Row], index: int) -> bool:
+    """`Stock, 3 May` is a title if a gap and a wider line follow. Two such lines could be a table."""
+    if any(row.filled > 1 for row in rows[:index]) or not rows[index].cells[0].strip():
+        return False
+    wider = next((later for later in range(index + 1, len(rows)) if rows[later].filled > 1), None)
+    return wider is not None and rows[wider].filled > rows[index].filled and _is_set_apart(rows, wider)
 
 
 def _is_header_under_title(rows: Sequence[Row], index: int) -> bool:
     titles, header, body = rows[:index], rows[index], rows[index + 1 :]
     if header.filled <= max(title.filled for title in titles):
         return False
-    if header.filled * 2 <= max((row.filled for row in body), default=0) or _is_in_title_block(rows, index):
+    if header.filled * 2 <= max((row.filled for row in body), default=0) or _ends_title(rows, index):
         return False
     if body and 2 * sum(len(row.cells) > 1 for row in body) <= len(body):
         return False
     figures = [cell for cell in header.cells if _FIGURE.fullmatch(cell)]
     reads_as_prose = all(cell.startswith(" ") for cell in header.cells[1:])
-    if _follows_blank(rows, index) and not (body and _follows_blank(rows, index + 1)):
+    if _is_set_apart(rows, index):
         is_names = not figures or 1 < len(figures) < header.filled  # years may head all but the first column
         return is_names and (bool(body) or not reads_as_prose)
     if figures or not body or not titles[0].cells[0].strip():
@@ -68,6 +72,11 @@ def _is_header_under_title(rows: Sequence[Row], index: int) -> bool:
     is_phrase = words >= 3 or (words == 2 and header.filled >= 3)
     is_padded = len(titles[0].cells) >= 3
     return is_padded or _heads_figures(header, body) or (is_phrase and not reads_as_prose)
+
+
+def _is_set_apart(rows: Sequence[Row], index: int) -> bool:
+    """A blank line above means nothing in a file that has one after every row."""
+    return _follows_blank(rows, index) and not (index + 1 < len(rows) and _follows_blank(rows, index + 1))
 
 
 def _follows_blank(rows: Sequence[Row], index: int) -> bool:

@@ -152,9 +152,13 @@ class _Scanner:
         return found[0]
 
     def _slide(self) -> bool:
-        more = next(self._blocks, None)
-        if more is None:
+        # Doubling what is left keeps a huge row from being decoded again after every block.
+        wanted = min(len(self._window) - self._position, limits.MAX_ROW_BYTES // 4)
+        more = next(self._blocks, b"")
+        if not more:
             return False
+        while len(more) < wanted and (block := next(self._blocks, b"")):
+            more += block
         self._window_offset += len(self._window[: self._position].encode())
         self._window, self._position = self._window[self._position :] + more.decode(), 0
         return True

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -91,7 +92,8 @@ def _as_text(values: pa.Array) -> pa.Array:
     if any(is_binary(kind) for is_binary in _BINARY):
         return _each(hex_text, values)
     if pa.types.is_duration(kind):
-        return _each(lambda count: f"{count} {kind.unit}", values.cast(pa.int64()))
+        places = {"s": 0, "ms": 3, "us": 6, "ns": 9}[kind.unit]
+        return _each(lambda count: f"{Decimal(count).scaleb(-places):f} seconds", values.cast(pa.int64()))
     text = values.cast(pa.string())
     if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
         return pc.replace_substring_regex(text, r"\.0+(\D|$)", r"\1")

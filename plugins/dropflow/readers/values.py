@@ -92,6 +92,8 @@ def _within_numeric(number: str) -> str:
 def _integer(text: str, settings: FeedSettings) -> str:
     number = _number(text, settings, "an integer")
     value = Decimal(number)
+    if not settings.decimal_mark and re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", number):
+        raise ValueError("may have a decimal point or a thousands mark. Set the feed's `decimal_mark`")
     # 1.23457E+15 is what a spreadsheet leaves of a long identifier: the last digits are gone.
     if int(value.as_tuple().exponent) > 0 or value != value.to_integral_value():
         raise ValueError("is not an integer written in full. Correct it, or declare the column as numeric")

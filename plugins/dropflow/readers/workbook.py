@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 import openpyxl
-from openpyxl.styles.numbers import is_datetime
+from openpyxl.styles.numbers import is_date_format, is_datetime
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.escape import unescape
 
@@ -152,8 +152,9 @@ def _header(sample: list[Row], sheet: str) -> Row:
     index = find_header([Row(row.number, _cut(row, left, right)) for row in rows])
     if index is None:
         raise BadFile(
-            f"Row {rows[0].number} of sheet {shown(sheet)}, {shown(''.join(rows[0].cells))}, may be a title "
-            "or a header that names one column. Give the header's row in the feed's `header_row` setting."
+            f"Row {rows[0].number} of sheet {shown(sheet)}, {shown(' '.join(rows[0].cells))}, names only "
+            "some columns, so it may be a title or the header. "
+            "Give the header's row in the feed's `header_row` setting."
         )
     return rows[index]
 
@@ -188,7 +189,7 @@ def _text(cell: Any, decimal_comma: bool = False) -> str:
         case timedelta():
             hours, rest = divmod(abs(value), timedelta(hours=1))
             return f"{'-' * (value.days < 0)}{hours:02}{str(rest).removeprefix('0')}"
-        case "#VALUE!" if cell.data_type == "e" and cell.is_date:
+        case "#VALUE!" if cell.data_type == "e" and is_date_format(cell.number_format):
             # openpyxl puts this in place of a number that is too large for a date.
             raise BadFile(f"{_place(cell)} is formatted as a date but does not hold one. Correct it.")
     text: str = unescape(value) if "_x" in value else value

@@ -1,0 +1,89 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from dropflow.cli import main
+from dropflow.readers import text
+from dropflow.settings import FeedSettings, load_settings
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(content, *options):
+        Path("in.csv").write_text(content, encoding="utf-8")
+        return main(["check", "in.csv", *options]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def propose(check):
+    def run(content, *options):
+        status, proposal, _ = check(content, "--propose", *options)
+        Path("proposed.yaml").write_text(proposal, encoding="utf-8")
+        assert status == check(content, "--settings", "proposed.yaml")[0] == 0
+        return load_settings(Path("proposed.yaml")), proposal
+
+    return run
+
+
+def test_rows_are_json_lines(check):
+    assert check("Zip,City\n007,Köln\n8,\n") == (
+        0,
+        '{"zip": "007", "city": "Köln"}\n{"zip": "8", "city": null}\n',
+        "",
+    )
+
+
+def test_a_late_fault_prints_no_rows(check, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 32)
+    status, out, err = check("a,b\n" + "1,2\n" * 50 + "1,2,3\n")
+    assert (status, out) == (1, "")
+    assert "Line 52" in err
+
+
+def test_a_feed_s_settings_apply(check):
+    assert "defaults apply" in check("n;m\n1,5;x\n", "--feed", "orders")[2]
+    Path("config/feeds").mkdir(parents=True)
+    Path("config/feeds/orders.yaml").write_text('types: {n: numeric}\ndecimal_mark: ","')
+    assert json.loads(check("n;m\n1,5;x\n", "--feed", "orders")[1]) == {"n": "1.5", "m": "x"}
+
+
+def test_missing_files_are_named(check, capsys):
+    assert check("a\n1\n", "--settings", "nowhere.yaml") == (
+        1,
+        "",
+        "There is no settings file nowhere.yaml.\n",
+    )
+    assert main(["check", "nowhere.csv"]) == 1
+    assert "nowhere.csv" in capsys.readouterr().err
+
+
+def test_a_proposal_types_only_what_loses_nothing(propose):
+    settings, _ = propose(
+        "zip;n;price;ok;day;at;doc;none\n"
+        "00501;1;1,50;yes;31.01.2026;2026-01-31 10:00;[1];\n"
+        "10001;2;2;no;01.02.2026;2026-02-01;{};\n"
+    )
+    types = {"n": "integer", "price": "numeric", "ok": "boolean", "day": "date", "at": "timestamp"}
+    assert settings == FeedSettings(types=types | {"doc": "json"}, decimal_mark=",", date_format="%d.%m.%Y")
+
+
+def test_a_proposal_leaves_doubts_to_the_user(propose):
+    settings, proposal = propose("day;n\n03/04/2026;1,234\n")
+    assert settings == FeedSettings()
+    assert '"%d/%m/%Y" or "%m/%d/%Y"' in proposal
+    assert '"." or ","' in proposal
+
+
+def test_a_proposal_has_one_decimal_mark(propose):
+    assert propose("a;b\n1.5;1,5\n")[0] == FeedSettings(types={"b": "numeric"}, decimal_mark=",")
+
+
+def test_a_proposal_keeps_the_settings_given(propose):
+    Path("given.yaml").write_text("mode: merge\nkey: id\nseparator: tab\ntypes: {id: text}")
+    settings, _ = propose("id\tn\n1\t2.5\n", "--settings", "given.yaml")
+    assert settings == FeedSettings("merge", ("id",), {"id": "text", "n": "numeric"}, separator="\t")
