@@ -163,7 +163,7 @@ class _Reader:
             return cells[:-1]
         if len(cells) > width:
             fault = f"The first one too many is {shown(cells[width])}. Quote cells that hold the separator."
-        elif self._allow_short_rows:
+        elif self._allow_short_rows or self.header[len(cells) :] == [""]:  # a separator ends the header only
             return cells + [""] * (width - len(cells))
         else:
             fault = (

@@ -20,6 +20,7 @@ BODY = "sku,qty,site\n007,4,Köln\nB2,,NA\n"
         BODY.replace("\n", "\n,,\n \n"),
         BODY.replace("\n", ",\n"),
         "sku,qty,site\n007,4,Köln,\nB2,,NA,\n",
+        BODY.replace("site", "site,"),
         BODY.replace(",", ", "),
         '"sku", "qty", "site"\n"007", "4", "Köln"\n"B2", "", "NA"\n',
         BODY.replace(",", ";"),

@@ -51,7 +51,7 @@ def test_declared_types_respect_what_json_already_knows():
         ('{"a": 1}\n{"b": "\\u0000"}', ["Line 2", "'b'", "cannot store"]),
         ('{"b": ["\\ud800"]}', ["Line 1", "surrogate"]),
         ('{"a": 1}\n\n{"a": "x"}', ["Line 3", "column a", "'x'"]),
-        pytest.param('{"b":' + "[" * 900 + "]" * 900 + "}", ["too deeply"], id="deep"),
+        pytest.param('{"b":' + "[" * 1200 + "]" * 1200 + "}", ["too deeply"], id="deep"),
         pytest.param('{"b":' + "[" * 200_000, ["too deeply"], id="deeper"),
     ],
 )
