@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from dropflow.errors import SettingsError
 from dropflow.loading import Outcome, loaded_in_run
-from dropflow.warehouse import copying
 from tests.warehouse.rig import Rig
 
 
@@ -60,8 +59,7 @@ def test_a_bad_file_leaves_nothing_behind_and_stops_no_other(orders):
     assert note.read_text() == f"{outcomes[1].reason}\n"
 
 
-def test_rows_are_numbered_through_many_copies(orders, monkeypatch):
-    monkeypatch.setattr(copying, "_COPY_BYTES", 1)
+def test_rows_are_numbered_through_many_batches(orders):
     count = 150_000
     assert orders.load("n,text\n" + "".join(f"{n + 1},{'x' * 40}\n" for n in range(count))).rows == count
     assert orders.sql("SELECT count(DISTINCT _row) FROM orders WHERE n::bigint = _row") == [(count,)]

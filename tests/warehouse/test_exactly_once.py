@@ -13,15 +13,13 @@ from dropflow.warehouse import connect, connection, locks
 
 ROWS = "n\n1\n2\n3\n"
 
-AFTER_FIRST_BATCH = """
-batches = warehouse.copying._as_csv
-def interrupted(*arguments):
-    yield next(batches(*arguments))
-    os.kill(os.getpid(), signal.{})
-warehouse.copying._as_csv = interrupted
+IN_MID_COPY = """
+import psycopg
+write = psycopg.Copy.write
+psycopg.Copy.write = lambda *arguments: (write(*arguments), os.kill(os.getpid(), signal.{}))
 """
 KILL_POINTS = {
-    "in mid-copy": AFTER_FIRST_BATCH.format("SIGKILL"),
+    "in mid-copy": IN_MID_COPY.format("SIGKILL"),
     "before commit": "record = warehouse.ledger.record\nwarehouse.ledger.record = lambda *a: die(record(*a))",
     "between commit and archive": "folder.Claim.archive = die",
 }
@@ -102,7 +100,7 @@ def test_a_worker_frozen_in_mid_copy_is_cut_off_and_adds_nothing_when_thawed(ord
     monkeypatch.setattr(locks, "SILENCE_SECONDS", 0.2)
     monkeypatch.setitem(connection._SESSION_SETTINGS, "lock_timeout", "100ms")
     claim = orders.claim(ROWS)
-    frozen = orders.start_worker([claim], AFTER_FIRST_BATCH.format("SIGSTOP"))
+    frozen = orders.start_worker([claim], IN_MID_COPY.format("SIGSTOP"))
     try:
         orders.wait_until("SELECT 1 FROM pg_stat_activity WHERE query LIKE 'COPY%' AND state = 'active'")
         assert orders.run(claim)[0].state == "loaded"

@@ -1,7 +1,7 @@
 """Arrow batches into a table, by COPY."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.csv
@@ -9,11 +9,6 @@ from psycopg import sql
 
 from dropflow.warehouse.connection import Connection
 from dropflow.warehouse.tables import OWN_COLUMNS, column_list
-
-# Ending a COPY waits for the server. That keeps libpq from buffering a whole file when the server is the
-# slower side, and it is the sign of life that `locks` looks for.
-_COPY_BYTES = 8 * 2**20
-_COPY_SECONDS = 5
 
 # Arrow quotes every string and writes nothing for a null, as Postgres's CSV format expects. So a cell
 # that reads \N or \. is data like any other.
@@ -31,19 +26,25 @@ def copy_rows(
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(
         table, column_list([*OWN_COLUMNS, *columns])
     )
-    chunks = _as_csv(batches, load_id)
-    chunk = next(chunks, None)
-    rows = 0
-    with connection.cursor() as cursor:
-        while chunk is not None:
-            sent, deadline = 0, time.monotonic() + _COPY_SECONDS
+
+    # A COPY for each batch, because only the end of one waits for the server. Otherwise libpq would buffer
+    # the whole file. A COPY that is long about it then means a frozen worker, which `locks` relies on.
+    def send(chunk: memoryview) -> int:
+        with connection.cursor() as cursor:
             with cursor.copy(statement) as copy:
-                while chunk is not None and sent < _COPY_BYTES and (not sent or time.monotonic() < deadline):
-                    copy.write(chunk)
-                    sent += len(chunk)
-                    chunk = next(chunks, None)
-            rows += cursor.rowcount
-    return rows
+                copy.write(chunk)
+            return cursor.rowcount
+
+    chunks = _as_csv(batches, load_id)
+    first = next(chunks, None)
+    rows = send(first) if first else 0
+    # From here on the server stores one batch while we read the next. A small file starts no thread.
+    with ThreadPoolExecutor(max_workers=1) as sender:
+        sending = None
+        for chunk in chunks:
+            rows += sending.result() if sending else 0
+            sending = sender.submit(send, chunk)
+        return rows + (sending.result() if sending else 0)
 
 
 def _as_csv(batches: Iterable[pa.RecordBatch], load_id: int) -> Iterator[memoryview]:
