@@ -44,32 +44,41 @@ class Entry:
     reason: str | None = None
 
 
+@dataclass(frozen=True)
+class Prospect:
+    """The id for a file's entry, and the earlier load, if any, that did what loading this file would do."""
+
+    load_id: int
+    original_id: int | None
+    original_name: str | None
+
+
 def find(connection: Connection, claim_key: str) -> Entry | None:
     query = "SELECT load_id, name, state, rows, reason FROM dropflow.files WHERE claim_key = %s"
     row = _search(connection, query, claim_key).fetchone()
     return Entry(*row) if row else None
 
 
-def original_of(connection: Connection, feed: str, mode: str, sha256: str | None) -> tuple[int, str] | None:
-    """The id and name of the load that has already done what loading this content would do."""
-    query = f"SELECT load_id, name FROM dropflow.files WHERE feed = %s AND sha256 = %s AND {_IN_EFFECT}"
-    values = [feed, sha256]
+def prospect(connection: Connection, feed: str, mode: str, drop: Drop) -> Prospect | None:
+    """None if the file has its entry already. One query, since for small files round trips are the cost."""
+    same_effect, values = f"feed = %s AND sha256 = %s AND {_IN_EFFECT}", [feed, drop.sha256]
     if mode != "append":
         # Any later load may have changed the rows, and so would another mode.
         latest = f"SELECT max(load_id) FROM dropflow.files WHERE feed = %s AND {_IN_EFFECT}"
-        query += f" AND mode = %s AND load_id = ({latest})"
+        same_effect += f" AND mode = %s AND load_id = ({latest})"
         values += [mode, feed]
-    return _search(connection, query, *values).fetchone()
+    query = f"""
+        SELECT nextval('dropflow.files_load_id_seq'), load_id, name
+        FROM (SELECT) AS one_row LEFT JOIN dropflow.files ON {same_effect}
+        WHERE NOT EXISTS (SELECT FROM dropflow.files WHERE claim_key = %s)
+    """
+    row = _search(connection, query, *values, drop.claim_key).fetchone()
+    return Prospect(*row) if row else None
 
 
 def has_loaded(connection: Connection, feed: str) -> bool:
     query = "SELECT FROM dropflow.files WHERE feed = %s AND state IN ('loaded', 'unloaded') LIMIT 1"
     return bool(_search(connection, query, feed).rowcount)
-
-
-def next_id(connection: Connection) -> int:
-    [(load_id,)] = connection.execute("SELECT nextval('dropflow.files_load_id_seq')")
-    return int(load_id)
 
 
 def supersede(connection: Connection, feed: str, *, by: int, sha256: str | None = None) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, cast
 
 import psycopg
 import pyarrow as pa
@@ -66,24 +66,24 @@ class Loader:
             with read(settings) as rows, _blaming_the_file():
                 exclusive = self._needs_table_alone(rows.columns)
                 with self._transaction(drop, exclusive=exclusive):
-                    if entry := self._settled(drop, confirm):
-                        return entry
                     misjudged_lock = self._needs_table_alone(rows.columns) and not exclusive
                     if misjudged_lock or self._reading_settings() != settings:
                         continue
-                    entry = self._write(drop, rows)
+                    settled = self._settle(drop, confirm)
+                    if isinstance(settled, Entry):
+                        return settled
+                    entry = self._write(drop, rows, load_id=settled)
                     confirm()
                     return self._record(drop, entry)
 
     def quarantine(self, drop: Drop, reason: str, confirm: Callable[[], None]) -> Entry:
         storable = reason.replace("\0", "\\0").encode(errors="backslashreplace").decode()
         with self._transaction(drop, exclusive=False):
-            if entry := self._settled(drop, confirm):
-                return entry
+            settled = self._settle(drop, confirm)
+            if isinstance(settled, Entry):
+                return settled
             confirm()
-            return self._record(
-                drop, Entry(ledger.next_id(self._connection), drop.name, "quarantined", 0, storable)
-            )
+            return self._record(drop, Entry(settled, drop.name, "quarantined", 0, storable))
 
     def _reading_settings(self) -> FeedSettings:
         """A column keeps its type when the settings stop declaring it, so its values are still checked."""
@@ -100,25 +100,22 @@ class Loader:
             self._shape = tables.describe(self._connection, self._feed, known_to_be_ours=self._shape.exists)
             yield
 
-    def _settled(self, drop: Drop, confirm: Callable[[], None]) -> Entry | None:
-        """The entry of a file that needs no loading: it has one already, or it is a duplicate."""
-        if entry := ledger.find(self._connection, drop.claim_key):
-            return entry
-        if not self._shape.exists:  # if someone dropped the table, earlier loads went with it
-            return None
-        original = ledger.original_of(self._connection, self._feed, self._settings.mode, drop.sha256)
-        if original is None:
-            return None
+    def _settle(self, drop: Drop, confirm: Callable[[], None]) -> Entry | int:
+        """The entry of a file that has one already or is a duplicate. Otherwise, the id for its entry."""
+        prospect = ledger.prospect(self._connection, self._feed, self._settings.mode, drop)
+        if prospect is None:
+            return cast(Entry, ledger.find(self._connection, drop.claim_key))
+        # If someone dropped the table, the earlier load's rows went with it.
+        if prospect.original_id is None or not self._shape.exists:
+            return prospect.load_id
         confirm()
-        original_id, original_name = original
-        reason = f"The same content as load {original_id} ({original_name})."
-        entry = Entry(ledger.next_id(self._connection), drop.name, "duplicate", 0, reason)
-        return self._record(drop, entry, duplicate_of=original_id)
+        reason = f"The same content as load {prospect.original_id} ({prospect.original_name})."
+        entry = Entry(prospect.load_id, drop.name, "duplicate", 0, reason)
+        return self._record(drop, entry, duplicate_of=prospect.original_id)
 
-    def _write(self, drop: Drop, rows: Rows) -> Entry:
+    def _write(self, drop: Drop, rows: Rows, load_id: int) -> Entry:
         connection, target, shape, mode = self._connection, self._target, self._shape, self._settings.mode
         table = tables.table_of(self._feed)
-        load_id = ledger.next_id(connection)
 
         if mode == "replace" and shape.exists:
             # Not TRUNCATE, which blocks readers and looks like an empty table to older snapshots.
