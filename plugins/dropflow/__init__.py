@@ -1,1 +1,34 @@
-"""Dropflow: drop a file, get rows."""
+"""Dropflow: drop a file, get rows.
+
+The names for DAG authors are loaded on first use, so that the command line never imports Airflow.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dropflow.adapters.drop_task import DroppedFile as DroppedFile
+    from dropflow.adapters.drop_task import drop_task as drop_task
+    from dropflow.adapters.feed_dag import feed_dags as feed_dags
+    from dropflow.adapters.feed_dag import table_asset as table_asset
+    from dropflow.adapters.sensor import DropSensor as DropSensor
+    from dropflow.errors import BadFile as BadFile
+    from dropflow.feeds import data_dir as data_dir
+    from dropflow.handing import hand_over as hand_over
+
+_HOMES = {
+    "BadFile": "errors",
+    "DroppedFile": "adapters.drop_task",
+    "DropSensor": "adapters.sensor",
+    "data_dir": "feeds",
+    "drop_task": "adapters.drop_task",
+    "feed_dags": "adapters.feed_dag",
+    "hand_over": "handing",
+    "table_asset": "adapters.feed_dag",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dropflow' has no attribute {name!r}")
+    return getattr(import_module(f"dropflow.{_HOMES[name]}"), name)

@@ -1,0 +1,25 @@
+"""Moving a file from elsewhere in the data folder into a feed."""
+
+from pathlib import Path
+
+from dropflow.feeds import Feed, data_dir
+from dropflow.folder import Rules, disk, linux
+from dropflow.folder.readiness import seconds_to_wait
+
+
+def hand_over(path: Path, *, feed: str) -> bool:
+    """Move the file into the feed once it is whole, and say whether it is gone from `path`.
+
+    It stays while it is still being written, and while a file of its name is waiting in the feed.
+    """
+    try:
+        status = path.lstat()
+    except FileNotFoundError:
+        return True
+    if not status.st_size or seconds_to_wait(path, status, Rules(), disk.file_system_time(data_dir())) != 0:
+        return False
+    target = Feed(feed).folder.places.waiting / path.name
+    disk.make_directories(target.parent)
+    if not linux.rename_if_free(path, target) and not target.exists():
+        path.rename(target)  # this file system cannot rename on condition
+    return not path.exists()
