@@ -1,0 +1,127 @@
+# Start this with `make up`, and run other Compose commands through scripts/compose: both supply the
+# secrets and the values that scripts/lib/ works out. A variable with no value below is passed on from there.
+# scripts/up and scripts/down keep the order of starting and stopping; after a reboot any order works.
+version: "3.8"
+
+x-service: &service
+  restart: unless-stopped
+  cap_drop: [ALL]
+  logging:
+    driver: json-file
+    options: {max-size: 10m, max-file: "3"}
+
+x-probe: &probe
+  interval: 10s
+  timeout: 12s
+  retries: 3
+  start_period: 180s
+
+# All that a worker, and so task code, is told.
+x-task-environment: &task-environment
+  AIRFLOW__CORE__EXECUTOR:
+  AIRFLOW__CORE__EXECUTION_API_SERVER_URL:
+  AIRFLOW__CELERY__BROKER_URL:
+  AIRFLOW__CELERY__RESULT_BACKEND:
+  AIRFLOW__CELERY__WORKER_CONCURRENCY:
+  AIRFLOW__DROPFLOW__FAN_OUT:
+
+x-control-environment: &control-environment
+  <<: *task-environment
+  AIRFLOW__DATABASE__SQL_ALCHEMY_CONN:
+  AIRFLOW__CORE__FERNET_KEY:
+  AIRFLOW__CORE__PARALLELISM:
+  AIRFLOW__API__SECRET_KEY:
+  AIRFLOW__API_AUTH__JWT_SECRET:
+  DROPFLOW_WAREHOUSE:
+
+x-airflow: &airflow
+  <<: *service
+  image: ${AIRFLOW_IMAGE:?run make up}
+  user: ${SERVICE_USER:?run make up}
+  cap_add: [CHOWN, DAC_OVERRIDE, LEASE]
+  env_file: .env
+  environment: *control-environment
+  labels:
+    # Services read config/airflow.cfg and the library once, so a change to either must replace them.
+    dropflow.code: ${CODE_DIGEST:-}
+  volumes:
+    - ./dags:/opt/airflow/dags:ro
+    - ./plugins:/opt/airflow/plugins:ro
+    - ./config:/opt/airflow/config:ro
+    - ./data:/data
+    - logs:/opt/airflow/logs
+
+services:
+  postgres:
+    <<: *service
+    image: ${POSTGRES_IMAGE:?run make up}
+    user: postgres
+    # A connection for each slot of many workers; fewer checkpoints in the middle of a large load.
+    command: [postgres, -c, max_connections=200, -c, max_wal_size=4GB]
+    shm_size: 256m
+    stop_grace_period: 60s
+    environment:
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run make up}
+      POSTGRES_INITDB_ARGS: --auth-host=scram-sha-256 --data-checksums
+    ports: ["127.0.0.1:${WAREHOUSE_PORT}:5432"]
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      <<: *probe
+      # Over TCP, because the official image's first start answers on the socket before it is ready.
+      test: [CMD, "/usr/lib/postgresql/${POSTGRES_VERSION}/bin/pg_isready", -q, -h, 127.0.0.1]
+
+  redis:
+    <<: *service
+    image: ${REDIS_IMAGE:?run make up}
+    user: redis
+    # Nothing is saved: Postgres knows every task, and the scheduler queues lost ones again.
+    command: [sh, -c, 'exec redis-server --save "" --requirepass "$$REDISCLI_AUTH"']
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?run make up}
+    tmpfs: [/data]
+    healthcheck:
+      <<: *probe
+      test: [CMD, redis-cli, -e, ping]
+
+  init:
+    <<: *airflow
+    restart: "no"
+    command: [python, -m, dropflow.stack.init]
+    environment:
+      <<: *control-environment
+      DROPFLOW_POSTGRES_ADMIN:
+      ADMIN_PASSWORD:
+      READER_PASSWORD:
+
+  webserver:
+    <<: *airflow
+    command: [python, -m, dropflow.stack.launch, api-server]
+    ports: ["127.0.0.1:${PORT}:8080"]
+    healthcheck: {<<: *probe, test: [CMD, /opt/dropflow/probe, webserver]}
+
+  scheduler:
+    <<: *airflow
+    command: [python, -m, dropflow.stack.launch, scheduler]
+    stop_grace_period: ${STOP_SECONDS}s
+    healthcheck: {<<: *probe, test: [CMD, /opt/dropflow/probe, scheduler]}
+
+  dag-processor:
+    <<: *airflow
+    command: [python, -m, dropflow.stack.launch, dag-processor]
+    healthcheck: {<<: *probe, test: [CMD, /opt/dropflow/probe, dag-processor]}
+
+  triggerer:
+    <<: *airflow
+    command: [python, -m, dropflow.stack.launch, triggerer, --skip-serve-logs]
+    healthcheck: {<<: *probe, test: [CMD, /opt/dropflow/probe, triggerer]}
+
+  worker:
+    <<: *airflow
+    command: [python, -m, dropflow.stack.launch, celery, worker, --skip-serve-logs, --without-gossip, --without-mingle]
+    environment: *task-environment
+    stop_grace_period: ${STOP_SECONDS}s
+    healthcheck: {<<: *probe, test: [CMD, /opt/dropflow/probe, worker]}
+
+volumes:
+  postgres:
+  logs:

@@ -1,0 +1,36 @@
+"""Starts one Airflow service: `python -m dropflow.stack.launch scheduler`."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+# docker/probe reads these. Under `make local` nothing does.
+PROBED = Path("/opt/dropflow/probe").exists()
+STARTED_FILE = Path("/tmp/started")
+
+
+def main() -> None:
+    if PROBED:
+        STARTED_FILE.write_text(f"{int(time.time())}\n")
+    service = sys.argv[1]
+    if service == "celery":
+        # A killed worker leaves its pid file behind, and would then refuse to start.
+        pid_file = Path(os.environ.get("TMPDIR", "/tmp"), f"dropflow-worker-{os.getpid()}.pid")
+        pid_file.unlink(missing_ok=True)
+        sys.argv += ["--pid", str(pid_file)]
+
+    from airflow.__main__ import main as airflow
+
+    from dropflow.stack import patches
+
+    patches.apply(service)
+    if service == "celery":
+        from dropflow.stack import worker
+
+        worker.install(report_liveness=PROBED)
+    airflow()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Additions to the Celery worker, through Celery's signals: preloaded imports and a sign of life."""
+
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from celery import signals
+from celery.worker import state
+
+# Each task is a fresh fork of the worker, and would otherwise import these again.
+PRELOADED = (
+    "airflow.dag_processing.dagbag",
+    "airflow.providers.standard.operators.empty",
+    "airflow.providers.standard.decorators.python",
+    "airflow.providers.standard.sensors.filesystem",
+    "airflow.sdk.execution_time.task_runner",
+    "airflow.sdk.execution_time.supervisor",
+    "dropflow.adapters.drop_task",
+    "dropflow.adapters.feed_dag",
+    "dropflow.loading",
+    "dropflow.stack.bundle",
+)
+
+_ALIVE_FILE = Path("/tmp/worker-alive")  # read by docker/probe
+_BEAT_SECONDS = 5
+
+
+def install(*, report_liveness: bool) -> None:
+    for module in PRELOADED:
+        import_module(module)
+    if report_liveness:
+        signals.worker_ready.connect(_start_beating, weak=False)
+
+
+def _start_beating(sender: Any, **_: Any) -> None:
+    """Beat from the consumer's own loop, unless tasks are waiting while this worker has room and takes none.
+
+    A ping proves less: a worker can answer pings and no longer consume.
+    """
+    consumer, taken = sender, state.all_total_count[0]
+
+    def beat() -> None:
+        nonlocal taken
+        before, taken = taken, state.all_total_count[0]
+        is_full = len(state.reserved_requests) >= consumer.pool.num_processes
+        if taken > before or is_full or not _tasks_are_waiting(consumer.app):
+            _ALIVE_FILE.write_text(f"{int(time.time())}\n")
+
+    beat()
+    consumer.timer.call_repeatedly(_BEAT_SECONDS, beat)
+
+
+def _tasks_are_waiting(app: Any) -> bool:
+    with app.pool.acquire(block=True) as connection:
+        return bool(connection.default_channel.client.llen(app.conf.task_default_queue))

@@ -1,0 +1,51 @@
+# What belongs to this checkout alone and never to git: its secrets and its Compose project name.
+
+SECRETS_FILE=.secrets.env
+INSTANCE_FILE=.instance
+
+random_hex() { od -An -N"$1" -tx1 /dev/urandom | tr -d ' \n'; }
+
+create_secrets() {
+  [ -s "$SECRETS_FILE" ] && return
+  step "Generating secrets in $SECRETS_FILE"
+  (
+    umask 077
+    {
+      echo "ADMIN_PASSWORD=$(random_hex 12)"
+      for name in POSTGRES_PASSWORD AIRFLOW_DB_PASSWORD WAREHOUSE_PASSWORD READER_PASSWORD REDIS_PASSWORD; do
+        echo "$name=$(random_hex 24)"
+      done
+      echo "JWT_SECRET=$(random_hex 64)"
+      echo "API_SECRET_KEY=$(random_hex 64)"
+      echo "FERNET_KEY=$(head -c 32 /dev/urandom | base64 | tr '+/' '-_')"
+    } >"$SECRETS_FILE.new"
+    mv "$SECRETS_FILE.new" "$SECRETS_FILE"
+  )
+}
+
+# Unlike .env, this file wins over the environment, where POSTGRES_PASSWORD may mean another database.
+load_secrets() {
+  [ -s "$SECRETS_FILE" ] || die "This project has not been started yet. Run: make up"
+  # shellcheck disable=SC2046
+  unset $(cut -d= -f1 "$SECRETS_FILE")
+  export_file "$SECRETS_FILE"
+}
+
+instance_value() { sed -n "s/^$1=//p" "${2:-.}/$INSTANCE_FILE" 2>/dev/null || true; }
+
+# A moved checkout keeps its name, and so its volumes. A copy, whose original still stands, gets its own.
+load_instance() {
+  local folder
+  PROJECT=$(instance_value PROJECT) folder=$(instance_value FOLDER) IMAGES=${IMAGES:-$(instance_value IMAGES)}
+  if [ -z "$PROJECT" ] || { [ ! "$folder" -ef "$ROOT" ] && [ "$(instance_value PROJECT "$folder")" = "$PROJECT" ]; }; then
+    PROJECT=dropflow-$(printf %s "$ROOT" | digest | cut -c1-8)
+  fi
+}
+
+save_instance() { printf 'PROJECT=%s\nFOLDER=%s\nIMAGES=%s\n' "$PROJECT" "$ROOT" "$IMAGES" >"$INSTANCE_FILE"; }
+
+# Made here, or Docker would make the missing ones for root. The last two belong to the examples.
+create_folders() {
+  if [ ! -d data/feeds ]; then mkdir -p data/feeds/report data/incoming/anything; fi
+  mkdir -p config/feeds data/{incoming,processing,archive,quarantine} .local
+}

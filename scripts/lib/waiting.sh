@@ -1,0 +1,37 @@
+# Starting services and waiting for them, with a plain report of the one that fails.
+
+# Compose's own output is only of interest when it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || die "$output"
+}
+
+# fail_service SERVICE CONTAINER WHAT
+fail_service() {
+  docker logs --tail 30 "$2" >&2 || true
+  die "The $1 service $3. Its last log lines are above; see more with: make logs SERVICE=$1"
+}
+
+# wait_until_healthy SERVICE...
+wait_until_healthy() {
+  local service container restarts state deadline=$((SECONDS + 300))
+  for service in "$@"; do
+    for container in $(containers "$service" --all); do
+      restarts=$(docker inspect --format '{{.RestartCount}}' "$container")
+      until state=$(docker inspect --format '{{.RestartCount}} {{.State.Status}} {{.State.Health.Status}}' "$container")
+        [[ $state == *" running healthy" ]]; do
+        [[ $state != *" exited "* ]] && ((${state%% *} < restarts + 2)) || fail_service "$service" "$container" "keeps stopping"
+        ((SECONDS < deadline)) || fail_service "$service" "$container" "did not become healthy"
+        sleep 0.5
+      done
+    done
+    say "    $service is healthy"
+  done
+}
+
+run_init() {
+  local container
+  quietly compose up --detach --no-deps init
+  container=$(containers init --all | head -n 1)
+  [ "$(docker wait "$container")" = 0 ] || fail_service init "$container" failed
+}
