@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from tests.support.stack import Stack
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    """One running throwaway stack for all tests. DROPFLOW_TEST_STACK names a running project to use instead."""
+    if kept := os.environ.get("DROPFLOW_TEST_STACK"):
+        yield Stack(kept)
+        return
+    stack = Stack.throwaway(tmp_path_factory.mktemp("stack"))
+    try:
+        stack.up()
+        yield stack
+    finally:
+        stack.destroy()
+
+
+@pytest.fixture
+def containers(stack):
+    """The stack, for tests that only make sense in containers."""
+    if not stack.in_containers:
+        pytest.skip("needs a Docker engine")
+    return stack
