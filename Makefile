@@ -1,5 +1,6 @@
 .DEFAULT_GOAL := help
-.PHONY: help up down demo status logs password sql airflow retry unload local test lint lock
+.PHONY: help up down demo status logs password sql airflow retry unload backup restore worker local \
+	test test-slow test-faults bench lint lock
 
 # Taken as typed: make must not expand a $ in a query or a feed's name.
 $(foreach name,Q ARGS FEED ID SERVICE FROM,$(eval override export $(name) := $$(value $(name))))
@@ -37,11 +38,29 @@ retry: ## Send a feed's quarantined files round again: FEED=name
 unload: ## Take one appended load back out: ID=its load_id
 	@scripts/run python -m dropflow unload -- "$${ID:?name a load: make unload ID=12}"
 
+backup: ## Write the databases, secrets, settings and data/ to one archive in backups/
+	@scripts/backup
+
+restore: ## Bring a backup back: FROM=its archive
+	@scripts/restore
+
+worker: ## On a second host: run workers that join the stack
+	@scripts/worker
+
 local: ## Run the stack with no Docker, in the foreground
 	@scripts/local
 
-test: ## Run all tests, on a throwaway stack (ARGS go to pytest)
+test: ## Run the tests, on a throwaway stack (ARGS go to pytest)
 	@scripts/test
+
+test-slow: ## Run the tests that need stacks of their own: restore, upgrade, second host, install
+	@scripts/test -m slow
+
+test-faults: ## Drop files while a seeded schedule does harm, then check every row (ARGS=--help)
+	@scripts/test-faults
+
+bench: ## Measure Dropflow beside stock Airflow (ARGS=--help)
+	@scripts/bench
 
 lint: ## Run ruff, mypy and the import rules
 	@scripts/lint
