@@ -1,0 +1,1 @@
+"""Measures Dropflow beside stock Airflow. Run it with `make bench`."""

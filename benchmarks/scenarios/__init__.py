@@ -1,0 +1,37 @@
+"""The scenarios, in the order they run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.scenarios import bulk, one_file, rest, tasks
+from benchmarks.scenarios.plan import Measurements, Plan
+
+
+@dataclass(frozen=True)
+class Scenario:
+    measure: Callable[[Any, Plan], Measurements]
+    # The default number of runs on each side that takes part.
+    runs: dict[str, int]
+    # Whether every worker process has run a task first.
+    is_busy: bool = True
+
+
+# The stack at rest comes first, before the other scenarios have added DAG files and grown its processes.
+SCENARIOS = {
+    "up": Scenario(rest.up, {"dropflow": 1}, is_busy=False),
+    "idle": Scenario(rest.idle, {"dropflow": 1, "baseline": 1}, is_busy=False),
+    "idle-50": Scenario(rest.idle_with_50_feeds, {"dropflow": 1, "baseline": 1}, is_busy=False),
+    "chain": Scenario(tasks.chain, {"dropflow": 9, "baseline": 9}),
+    "one-file": Scenario(one_file.at_default_interval, {"dropflow": 5, "baseline": 3}),
+    "one-file-1s": Scenario(one_file.at_one_second, {"baseline": 2}),
+    "files-1000": Scenario(bulk.thousand_files, {"dropflow": 3, "baseline": 1}),
+    "files-1000-1s": Scenario(bulk.thousand_files_at_one_second, {"baseline": 1}),
+    "dlt": Scenario(bulk.thousand_files_by_dlt, {"dropflow": 3}),
+    "files-10000": Scenario(bulk.flood, {"dropflow": 3}),
+    "rows-1m": Scenario(bulk.million_rows, {"dropflow": 3}),
+    "rows-10m": Scenario(bulk.ten_million_rows, {"dropflow": 3}),
+    "map-1000": Scenario(tasks.map_of_1000, {"dropflow": 1, "baseline": 1}),
+    "sensors": Scenario(tasks.sensors, {"dropflow": 1}),
+    "map-5000": Scenario(tasks.map_of_5000, {"dropflow": 1}),
+}
