@@ -1,0 +1,1 @@
+"""The Drops page inside Airflow's UI."""

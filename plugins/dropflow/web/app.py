@@ -1,0 +1,190 @@
+"""The Drops page's routes."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from http import HTTPStatus
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+import psycopg
+from airflow.configuration import conf
+from airflow.models.dag import DagModel
+from airflow.sdk.exceptions import AirflowNotFoundException
+from airflow.utils.session import create_session
+from fastapi import Depends, FastAPI, Header, HTTPException, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
+from fastapi.staticfiles import StaticFiles
+from sqlalchemy import select
+from starlette.exceptions import HTTPException as AnyHTTPException
+from starlette.requests import ClientDisconnect
+
+from dropflow import warehouse
+from dropflow.adapters.feed_dag import WAREHOUSE_CONNECTION, _warehouse_dsn
+from dropflow.errors import DropflowError
+from dropflow.feeds import strays
+from dropflow.folder import display
+from dropflow.overview import glance_at
+from dropflow.warehouse.ledger import State
+from dropflow.warehouse.overview import Record, find_record, first_rows, rows_over_time, search
+from dropflow.web import uploads
+from dropflow.web.access import Access, UserAccess, refuse_other_sites
+from dropflow.web.pages import HEADERS, page, refusal, root_of
+
+log = logging.getLogger(__name__)
+
+# The chart's spans, each as the time that one bar covers and the number of bars.
+_SPANS = {
+    "hour": (timedelta(minutes=2), 30),
+    "day": (timedelta(hours=1), 24),
+    "month": (timedelta(days=1), 30),
+}
+_MIB = 1 << 20
+
+Text = Annotated[str, Query(pattern=r"^[^\x00]*$")]  # Postgres has no NUL in text
+
+app = FastAPI(openapi_url=None, dependencies=[Depends(refuse_other_sites)])
+app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+
+
+@app.get("/")
+def show_overview(
+    request: Request,
+    access: UserAccess,
+    q: Text = "",
+    feed: Text = "",
+    state: Text = "",
+    before: int | None = None,
+    span: Literal["hour", "day", "month"] = "day",
+) -> Response:
+    searched = [name for name in access.readable if feed in ("", name)]
+    with _warehouse() as connection:
+        return page(
+            request,
+            "overview.html",
+            access=access,
+            glances=glance_at(connection, access.readable.values()),
+            series=rows_over_time(connection, *_SPANS[span]),
+            ledger=search(connection, searched, text=q.strip(), state=state, before=before),
+            strays=strays() if access.sees_all else [],
+            paused=_paused_dags(),
+            limit_mib=_upload_limit_mib(),
+            asked={"q": q, "feed": feed, "state": state, "before": before, "span": span},
+            states=get_args(State),
+            spans=_SPANS,
+        )
+
+
+@app.get("/files/{load_id}")
+def show_file(request: Request, access: UserAccess, load_id: int) -> Response:
+    with _warehouse() as connection:
+        record = _visible_record(connection, access, load_id)
+        sample = first_rows(connection, record) if record.state == "loaded" else None
+    return page(
+        request,
+        "file.html",
+        record=record,
+        sample=sample,
+        in_quarantine=access.readable[record.feed].folder.quarantined(record.claim_key) is not None,
+        may_retry=record.feed in access.writable,
+    )
+
+
+@app.get("/files/{load_id}/download")
+def download(access: UserAccess, load_id: int) -> Response:
+    with _warehouse() as connection:
+        record = _visible_record(connection, access, load_id)
+    path = access.readable[record.feed].folder.quarantined(record.claim_key)
+    if path is None:
+        raise HTTPException(HTTPStatus.NOT_FOUND, "The file is not in quarantine.")
+    return FileResponse(
+        path, filename=display(path.name), media_type="application/octet-stream", headers=HEADERS
+    )
+
+
+@app.post("/files/{load_id}/retry")
+def retry(request: Request, access: UserAccess, load_id: int) -> Response:
+    from dropflow import loading  # brings the readers, which nothing else here needs
+
+    with _warehouse() as connection:
+        record = _visible_record(connection, access, load_id)
+    if not loading.retry(access.feed_to_change(record.feed), _warehouse_dsn(), [record.claim_key]):
+        raise HTTPException(HTTPStatus.CONFLICT, "The file is not in quarantine.")
+    log.info("%r retried %r in feed %r", access.user.get_name(), record.name, record.feed)
+    return RedirectResponse(f"{root_of(request)}/", HTTPStatus.SEE_OTHER)
+
+
+@app.post("/upload")
+async def upload(
+    request: Request,
+    access: UserAccess,
+    feed: str,
+    name: str,
+    content_length: Annotated[int | None, Header()] = None,
+) -> Response:
+    """The body is the file itself, so it goes to the disk as it comes."""
+    target, limit = access.feed_to_change(feed), _upload_limit_mib()
+    if content_length is None:
+        raise HTTPException(HTTPStatus.LENGTH_REQUIRED, "An upload must state its Content-Length.")
+    if content_length == 0:
+        raise HTTPException(HTTPStatus.BAD_REQUEST, "The file is empty.")
+    if content_length > limit * _MIB:
+        raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The file is over {limit:,} MiB.")
+    try:
+        await uploads.receive(target, name, content_length, request.stream())
+    except ClientDisconnect:
+        raise HTTPException(HTTPStatus.BAD_REQUEST, "The upload was cut short.") from None
+    log.info("%r uploaded %r to feed %r", access.user.get_name(), name, feed)
+    return PlainTextResponse("Uploaded.", HTTPStatus.CREATED, HEADERS)
+
+
+@app.exception_handler(AnyHTTPException)
+def _refused(request: Request, error: AnyHTTPException) -> Response:
+    return refusal(request, error.status_code, error.detail)
+
+
+@app.exception_handler(RequestValidationError)
+def _misread(request: Request, error: RequestValidationError) -> Response:
+    problems = (f"{problem['loc'][-1]}: {problem['msg']}." for problem in error.errors())
+    return refusal(request, HTTPStatus.BAD_REQUEST, " ".join(problems))
+
+
+@app.exception_handler(DropflowError)
+@app.exception_handler(OSError)
+def _needs_fixing(request: Request, error: Exception) -> Response:
+    return refusal(request, HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+
+
+@app.exception_handler(AirflowNotFoundException)
+@app.exception_handler(psycopg.Error)
+def _warehouse_is_away(request: Request, error: Exception) -> Response:
+    log.warning("Could not read the warehouse: %s", error)  # names hosts and roles, so it is not shown
+    message = f"The warehouse does not answer. Check it, and Airflow's connection '{WAREHOUSE_CONNECTION}'."
+    return refusal(request, HTTPStatus.SERVICE_UNAVAILABLE, message)
+
+
+@contextmanager
+def _warehouse() -> Iterator[warehouse.Connection]:
+    with warehouse.connect(_warehouse_dsn()) as connection:
+        warehouse.migrate(connection)
+        # The webserver's threads also serve running tasks, so a page may not keep one for long.
+        connection.execute("SET statement_timeout = '10s'")
+        yield connection
+
+
+def _visible_record(connection: warehouse.Connection, access: Access, load_id: int) -> Record:
+    record = find_record(connection, load_id)
+    if record is None or record.feed not in access.readable:
+        raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such file, or you may not see it.")
+    return record
+
+
+def _paused_dags() -> set[str]:
+    with create_session(scoped=False) as session:
+        return set(session.scalars(select(DagModel.dag_id).where(DagModel.is_paused)))
+
+
+def _upload_limit_mib() -> int:
+    return conf.getint("dropflow", "max_upload_mib", fallback=1024)
