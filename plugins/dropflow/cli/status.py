@@ -1,0 +1,126 @@
+"""`dropflow status`: the part of `make status` that runs inside the stack."""
+
+import argparse
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from dropflow.errors import DropflowError
+
+if TYPE_CHECKING:
+    from dropflow.overview import Glance
+    from dropflow.stack.activity import Activity
+
+_STAGES = ("waiting", "loading", "loaded", "duplicate", "quarantined")
+
+
+def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    summary = "show slots, sensors, feeds and failures, and exit 1 if something needs attention"
+    parser = subparsers.add_parser(
+        "status", help=summary, description=summary, epilog="It runs inside the stack: use `make status`."
+    )
+    parser.add_argument(
+        "--down",
+        action="append",
+        default=[],
+        metavar="SERVICE",
+        help="a service already known to be unhealthy",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    airflow_dsn = os.environ.get("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "").replace("+psycopg2", "")
+    if not airflow_dsn or "DROPFLOW_WAREHOUSE" not in os.environ:
+        raise DropflowError(
+            "This reads a running stack from the inside. In the project's folder, run: make status"
+        )
+
+    from dropflow.adapters.watch import known_feeds
+    from dropflow.feeds import strays
+    from dropflow.overview import glance_at
+    from dropflow.stack.activity import read_activity
+    from dropflow.warehouse.connection import connect, dsn_from_environment
+
+    with dsn_from_environment() as dsn, connect(dsn) as warehouse, connect(airflow_dsn) as airflow:
+        activity, glances = read_activity(airflow), glance_at(warehouse, known_feeds())
+    problems = [
+        f"The {service} service is not healthy. See: make logs SERVICE={service}" for service in args.down
+    ]
+    problems += [
+        f"The {service} has no heartbeat." for service in activity.silent if service not in args.down
+    ]
+    try:
+        slots = _slots()
+    except DropflowError as error:
+        slots = 0
+        problems.append(str(error))
+    problems += _feed_problems(glances, activity)
+    problems += [f"data/feeds/{name} is in no feed's folder, so it is never loaded." for name in strays()]
+    problems += [f"dags/{name} does not import: {error}" for name, error in activity.import_errors.items()]
+
+    _section("Tasks", _task_lines(activity, slots))
+    _section("Feeds", _feed_lines(glances, activity))
+    _section("Latest failures", _failure_lines(activity))
+    _section("Needs attention", problems or ["nothing"])
+    return 1 if problems else 0
+
+
+def _slots() -> int:
+    from dropflow.stack.activity import worker_slots
+
+    if os.environ["AIRFLOW__CORE__EXECUTOR"] == "LocalExecutor":
+        return int(os.environ["AIRFLOW__CORE__PARALLELISM"])
+    if slots := sum(worker_slots(os.environ["AIRFLOW__CELERY__BROKER_URL"])):
+        return slots
+    raise DropflowError("No worker answers, so no task can run.")
+
+
+def _feed_problems(glances: Sequence["Glance"], activity: "Activity") -> Iterator[str]:
+    # A feed's last run stays red after its bad file is dealt with. Files left claimed are the real sign.
+    idle = {glance.feed.dag_id for glance in glances if not glance.loading}
+    yield from (f"The last run of {dag_id} failed." for dag_id in activity.red_dags if dag_id not in idle)
+    for glance in glances:
+        name = glance.feed.name
+        if glance.problem:
+            yield f"Feed {name}: {glance.problem}"
+        if glance.quarantined:
+            yield (
+                f"Feed {name} has {glance.quarantined:,} in quarantine. "
+                f"Retry them, or delete them from data/quarantine/{name}/."
+            )
+
+
+def _task_lines(activity: "Activity", slots: int) -> list[str]:
+    running, queued, deferred, rescheduled = (
+        activity.tasks.get(state, 0) for state in ("running", "queued", "deferred", "up_for_reschedule")
+    )
+    return [
+        f"Worker slots     {running} of {slots} busy, {queued} queued",
+        f"Waiting sensors  {deferred} deferred, {rescheduled} rescheduled",
+    ]
+
+
+def _feed_lines(glances: Sequence["Glance"], activity: "Activity") -> list[str]:
+    if not glances:
+        return ["none; each folder in data/feeds/ is one"]
+    lines = ["  ".join([*(f"{stage:>9}" for stage in _STAGES), "feed"])]
+    for glance in glances:
+        counts = (f"{getattr(glance, stage):>{max(9, len(stage))},}" for stage in _STAGES)
+        paused = " (paused)" if glance.feed.dag_id in activity.paused_dags else ""
+        lines.append("  ".join([*counts, glance.feed.name + paused]))
+    return lines
+
+
+def _failure_lines(activity: "Activity") -> list[str]:
+    return [
+        f"{at:%Y-%m-%d %H:%M:%S} UTC  {dag_id}  {task_id}" + (f"  {label}" if label else "")
+        for at, dag_id, task_id, label in activity.failures
+    ] or ["none in the last day"]
+
+
+def _section(title: str, lines: Sequence[str]) -> None:
+    print(f"\n{title}")
+    for line in lines:
+        # A file's name must not be able to drive the terminal.
+        print(" ", "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line))
