@@ -5,6 +5,8 @@ import sys
 import time
 from pathlib import Path
 
+from dropflow.stack import prune_timer
+
 # docker/probe reads these. Under `make local` nothing does.
 PROBED = Path("/opt/dropflow/probe").exists()
 STARTED_FILE = Path("/tmp/started")
@@ -19,6 +21,9 @@ def main() -> None:
         pid_file = Path(os.environ.get("TMPDIR", "/tmp"), f"dropflow-worker-{os.getpid()}.pid")
         pid_file.unlink(missing_ok=True)
         sys.argv += ["--pid", str(pid_file)]
+
+    if service == "scheduler":
+        prune_timer.start()
 
     from airflow.__main__ import main as airflow
 
