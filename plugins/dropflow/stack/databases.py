@@ -1,14 +1,31 @@
 """The two databases and their three logins."""
 
+import time
+
 import psycopg
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
+from dropflow.errors import DropflowError
 from dropflow.warehouse import Connection
+
+DATABASES = ("airflow", "warehouse")
+_POSTGRES_WAIT_SECONDS = 120
+
+
+def connect_when_up(dsn: str) -> Connection:
+    deadline = time.monotonic() + _POSTGRES_WAIT_SECONDS
+    while True:
+        try:
+            return psycopg.connect(dsn, autocommit=True, connect_timeout=5)
+        except psycopg.OperationalError as error:
+            if time.monotonic() > deadline or "authentication failed" in str(error):
+                raise DropflowError(f"Cannot log in to Postgres: {error}") from error
+            time.sleep(0.3)
 
 
 def create_databases(admin: Connection, admin_dsn: str, passwords: dict[str, str]) -> None:
-    """Make what is missing of the roles `airflow`, `warehouse` and `reader`, and of the first two's databases."""
+    """Make what is missing of the roles `airflow`, `warehouse` and `reader`, and of the two databases."""
     for role, password in passwords.items():
         if not admin.execute("SELECT FROM pg_roles WHERE rolname = %s", (role,)).rowcount:
             admin.execute(sql.SQL("CREATE ROLE {} LOGIN").format(sql.Identifier(role)))
@@ -16,7 +33,7 @@ def create_databases(admin: Connection, admin_dsn: str, passwords: dict[str, str
         hashed = admin.pgconn.encrypt_password(password.encode(), role.encode(), b"scram-sha-256").decode()
         admin.execute(sql.SQL("ALTER ROLE {} PASSWORD {}").format(sql.Identifier(role), hashed))
 
-    for name in ("airflow", "warehouse"):
+    for name in DATABASES:
         if not admin.execute("SELECT FROM pg_database WHERE datname = %s", (name,)).rowcount:
             admin.execute(sql.SQL("CREATE DATABASE {0} OWNER {0}").format(sql.Identifier(name)))
     admin.execute("REVOKE ALL ON DATABASE airflow, warehouse, postgres, template1 FROM PUBLIC")

@@ -1,19 +1,17 @@
 """The one-shot `init` service. When nothing has changed it ends in a moment, without importing Airflow."""
 
-import hashlib
 import os
 import sys
-import time
-from importlib.metadata import distributions
 from urllib.parse import urlsplit
 
-import psycopg
-
 from dropflow.errors import DropflowError
-from dropflow.stack.databases import create_databases
-from dropflow.warehouse import Connection, connect, migrate
+from dropflow.stack.backup.taking import back_up_this_stack
+from dropflow.stack.databases import connect_when_up, create_databases
+from dropflow.stack.stamp import Stamp
+from dropflow.warehouse import connect, migrate
 
-_POSTGRES_WAIT_SECONDS = 120
+# Tells scripts/up to stop the services, and to run this again where it can reach the project's folder.
+_EXIT_BACKUP_NEEDED = 3
 
 
 def main() -> None:
@@ -23,44 +21,29 @@ def main() -> None:
         "warehouse": urlsplit(warehouse_dsn).password or "",
         "reader": os.environ["READER_PASSWORD"],
     }
-    with _connect_when_up(admin_dsn) as admin:
+    with connect_when_up(admin_dsn) as admin:
         admin.execute("SELECT pg_advisory_lock(hashtext('dropflow init'))")
-        stamp = _stamp(passwords)
-        if _stored_stamp(admin) != stamp:
-            create_databases(admin, admin_dsn, passwords)
+        stored, installed = Stamp.stored(admin), Stamp.installed(warehouse_dsn, *passwords.values())
+        if stored and not stored.has_versions_of(installed):
+            _prepare_for_upgrade(stored)
+        create_databases(admin, admin_dsn, passwords)
+        if stored != installed:
             from dropflow.stack.metadata import prepare_airflow
 
             prepare_airflow(admin_password=os.environ["ADMIN_PASSWORD"], warehouse_dsn=warehouse_dsn)
-            admin.execute(psycopg.sql.SQL("COMMENT ON DATABASE airflow IS {}").format(stamp))
+            installed.store(admin)
     with connect(warehouse_dsn) as warehouse:
         migrate(warehouse)
 
 
-def _connect_when_up(dsn: str) -> Connection:
-    deadline = time.monotonic() + _POSTGRES_WAIT_SECONDS
-    while True:
-        try:
-            return psycopg.connect(dsn, autocommit=True, connect_timeout=5)
-        except psycopg.OperationalError as error:
-            if time.monotonic() > deadline or "authentication failed" in str(error):
-                raise DropflowError(f"Cannot log in to Postgres: {error}") from error
-            time.sleep(0.3)
-
-
-def _stamp(passwords: dict[str, str]) -> str:
-    """Differs whenever the databases may need work."""
-    versions = sorted(
-        f"{found.name} {found.version}"
-        for name in ("apache-airflow-core", "apache-airflow-providers-fab")
-        for found in distributions(name=name)
+def _prepare_for_upgrade(stored: Stamp) -> None:
+    stored.refuse_if_newer_than_installed(
+        otherwise="go back to the backup from before the upgrade: make restore FROM=backups/..."
     )
-    return f"{', '.join(versions)}, logins {hashlib.sha256(repr(passwords).encode()).hexdigest()[:12]}"
-
-
-def _stored_stamp(admin: Connection) -> str | None:
-    query = "SELECT shobj_description(oid, 'pg_database') FROM pg_database WHERE datname = 'airflow'"
-    row = admin.execute(query).fetchone()
-    return row[0] if row else None
+    if "DROPFLOW_PROJECT" not in os.environ:
+        print("Airflow's version has changed. `make up` backs up, then migrates.", file=sys.stderr)
+        sys.exit(_EXIT_BACKUP_NEEDED)
+    print(f"Backed up Airflow {stored.airflow} to {back_up_this_stack()}", flush=True)
 
 
 if __name__ == "__main__":

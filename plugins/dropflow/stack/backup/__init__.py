@@ -1,0 +1,1 @@
+"""Writing the stack to one archive, and bringing it back."""
