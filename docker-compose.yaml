@@ -24,6 +24,8 @@ x-task-environment: &task-environment
   AIRFLOW__CELERY__RESULT_BACKEND:
   AIRFLOW__CELERY__WORKER_CONCURRENCY:
   AIRFLOW__DROPFLOW__FAN_OUT:
+  AIRFLOW__LOGGING__BASE_LOG_FOLDER:
+  DROPFLOW_EXAMPLE_IMAGE:
 
 x-control-environment: &control-environment
   <<: *task-environment
@@ -33,6 +35,9 @@ x-control-environment: &control-environment
   AIRFLOW__API__SECRET_KEY:
   AIRFLOW__API_AUTH__JWT_SECRET:
   DROPFLOW_WAREHOUSE:
+  KEEP_LOGS_DAYS:
+  KEEP_HISTORY_DAYS:
+  PRUNE_EVERY_SECONDS:
 
 x-airflow: &airflow
   <<: *service
@@ -62,6 +67,8 @@ services:
     stop_grace_period: 60s
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run make up}
+      # From version 18 the official image's default lies outside the volume below.
+      PGDATA: /var/lib/postgresql/data
       POSTGRES_INITDB_ARGS: --auth-host=scram-sha-256 --data-checksums
     ports: ["127.0.0.1:${WAREHOUSE_PORT}:5432"]
     volumes: ["postgres:/var/lib/postgresql/data"]
@@ -95,7 +102,8 @@ services:
 
   webserver:
     <<: *airflow
-    command: [python, -m, dropflow.stack.launch, api-server]
+    # A proxy's headers count only if FORWARDED_ALLOW_IPS in .env names it.
+    command: [python, -m, dropflow.stack.launch, api-server, --proxy-headers]
     ports: ["127.0.0.1:${PORT}:8080"]
     healthcheck: {<<: *probe, test: [CMD, /opt/dropflow/probe, webserver]}
 

@@ -58,10 +58,13 @@ choose_images() {
 }
 
 prepare_images() {
-  name_images
-  mkdir -p .local
+  prepare_airflow_image
+  prepare_store_images
+}
+
+# After prepare_airflow_image, which makes the base.
+prepare_store_images() {
   if [ "$IMAGES" = stand-in ]; then
-    have_image "$BASE_IMAGE" || with_progress "Building $BASE_IMAGE" docker/stand-in/bootstrap "$BASE_IMAGE"
     build_image "$POSTGRES_IMAGE" --build-arg "VERSION=$POSTGRES_VERSION" \
       --file docker/stand-in/postgres.Dockerfile docker/stand-in
     build_image "$REDIS_IMAGE" --file docker/stand-in/redis.Dockerfile docker/stand-in
@@ -69,6 +72,14 @@ prepare_images() {
     for image in "$POSTGRES_IMAGE" "$REDIS_IMAGE"; do
       have_image "$image" || with_progress "Pulling $image" docker pull "$image"
     done
+  fi
+}
+
+prepare_airflow_image() {
+  name_images
+  mkdir -p .local
+  if [ "$IMAGES" = stand-in ]; then
+    have_image "$BASE_IMAGE" || with_progress "Building $BASE_IMAGE" docker/stand-in/bootstrap "$BASE_IMAGE"
   fi
   # A company proxy signs with a certificate that only the host knows.
   cat "${PIP_CERT:-${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}}" \

@@ -25,20 +25,22 @@ create_secrets() {
 
 # Unlike .env, this file wins over the environment, where POSTGRES_PASSWORD may mean another database.
 load_secrets() {
-  [ -s "$SECRETS_FILE" ] || die "This project has not been started yet. Run: make up"
+  local file=${1:-$SECRETS_FILE}
+  [ -s "$file" ] || die "This project has not been started yet. Run: make up"
   # shellcheck disable=SC2046
-  unset $(cut -d= -f1 "$SECRETS_FILE")
-  export_file "$SECRETS_FILE"
+  unset $(cut -d= -f1 "$file")
+  export_file "$file"
 }
 
 instance_value() { sed -n "s/^$1=//p" "${2:-.}/$INSTANCE_FILE" 2>/dev/null || true; }
 
 # A moved checkout keeps its name, and so its volumes. A copy, whose original still stands, gets its own.
+# So does a new clone where another used to be: the name comes from the secrets as well as the path.
 load_instance() {
   local folder
   PROJECT=$(instance_value PROJECT) folder=$(instance_value FOLDER) IMAGES=${IMAGES:-$(instance_value IMAGES)}
   if [ -z "$PROJECT" ] || { [ ! "$folder" -ef "$ROOT" ] && [ "$(instance_value PROJECT "$folder")" = "$PROJECT" ]; }; then
-    PROJECT=dropflow-$(printf %s "$ROOT" | digest | cut -c1-8)
+    PROJECT=dropflow-$({ printf %s "$ROOT"; cat "$SECRETS_FILE" 2>/dev/null || random_hex 8; } | digest | cut -c1-8)
   fi
 }
 

@@ -17,11 +17,15 @@ export_file() {
     [[ ${line%$'\r'} =~ ^([A-Za-z_][A-Za-z0-9_]*)=(.*)$ ]] || continue
     name=${BASH_REMATCH[1]} value=${BASH_REMATCH[2]}
     if [[ $value =~ ^\"(.*)\"$ || $value =~ ^\'(.*)\'$ ]]; then value=${BASH_REMATCH[1]}; fi
-    [ -n "${!name+set}" ] || export "$name=$value"
+    if [ -z "${!name+set}" ]; then
+      export "$name=$value"
+      EXPORTED_FROM_FILES+=" $name"
+    fi
   done <"$1"
 }
 
 # A short digest of standard input.
 digest() { { sha256sum 2>/dev/null || shasum -a 256; } | cut -c1-12; }
 
+EXPORTED_FROM_FILES=
 export_file .env

@@ -29,9 +29,31 @@ wait_until_healthy() {
   done
 }
 
+# The init service ends with 3 when Airflow's version has changed, having changed nothing.
 run_init() {
   local container
   quietly compose up --detach --no-deps init
   container=$(containers init --all | head -n 1)
-  [ "$(docker wait "$container")" = 0 ] || fail_service init "$container" failed
+  case $(docker wait "$container") in
+    0) ;;
+    3) upgrade ;;
+    *) fail_service init "$container" failed ;;
+  esac
+}
+
+upgrade() {
+  step "Airflow's version has changed: stopping it, backing up, then migrating"
+  stop_airflow
+  maintain python -m dropflow.stack.init </dev/null >.local/upgrade.log 2>&1 || {
+    tail -n 25 .local/upgrade.log >&2
+    die "The upgrade failed; see .local/upgrade.log. If it got past the backup, go back to the former version
+and run: make restore FROM=that backup"
+  }
+  grep '^Backed up' .local/upgrade.log >&2
+}
+
+# Running tasks report to the webserver, so it stops last.
+stop_airflow() {
+  quietly compose stop scheduler worker dag-processor triggerer
+  quietly compose stop webserver
 }

@@ -1,0 +1,47 @@
+# Workers on other hosts: what the main stack offers them, and how they find it.
+
+# Written on the main host, and copied by hand to JOIN_FILE on the other.
+OFFER_FILE=.local/worker.env
+JOIN_FILE=.worker.env
+# A mark in each shows another host that it has the real one. Stale feed settings would load files wrongly.
+SHARED_FOLDERS="data config/feeds"
+# Task logs are on the shared mount, so that the UI shows them even after their host is lost.
+SHARED_LOGS=/data/.dropflow-logs
+
+is_second_host() { [ -f "$JOIN_FILE" ] && [ ! -s "$SECRETS_FILE" ]; }
+
+refuse_on_second_host() {
+  ! is_second_host || die "This host only runs workers, since it has $JOIN_FILE. Run that on the main host."
+}
+
+offer_to_other_hosts() {
+  local folder
+  rm -f "$OFFER_FILE"
+  [ -n "${PRIVATE_ADDRESS:-}" ] || return 0
+  for folder in $SHARED_FOLDERS; do echo "$PROJECT" >"$folder/.dropflow-stack"; done
+  (
+    umask 077
+    cat >"$OFFER_FILE" <<END
+MAIN_STACK=$PROJECT
+MAIN_AIRFLOW_VERSION=$AIRFLOW_VERSION
+MAIN_POSTGRES=$PRIVATE_ADDRESS:$WAREHOUSE_PORT
+MAIN_REDIS=$PRIVATE_ADDRESS:$REDIS_PORT
+MAIN_WEBSERVER=$PRIVATE_ADDRESS:$PORT
+AIRFLOW__DROPFLOW__FAN_OUT=$AIRFLOW__DROPFLOW__FAN_OUT
+REDIS_PASSWORD=$REDIS_PASSWORD
+WAREHOUSE_PASSWORD=$WAREHOUSE_PASSWORD
+END
+  )
+  if [ ! -d ".$SHARED_LOGS" ]; then # bring along the logs from before other hosts could join
+    in_image --volume "${PROJECT}_logs:/opt/airflow/logs" --volume "$ROOT/data:/data" "$AIRFLOW_IMAGE" \
+      cp -r --preserve=timestamps /opt/airflow/logs "$SHARED_LOGS" </dev/null
+  fi
+}
+
+# The second host's counterpart of load_secrets and connect_services.
+connect_to_main_host() {
+  load_secrets "$JOIN_FILE"
+  connect_tasks "$MAIN_REDIS" "$MAIN_WEBSERVER"
+  export AIRFLOW_CONN_WAREHOUSE=postgres://warehouse:$WAREHOUSE_PASSWORD@$MAIN_POSTGRES/warehouse
+  export POSTGRES_PASSWORD=unused # Compose wants it even for a service that it does not start
+}
