@@ -4,7 +4,7 @@ import json
 import secrets
 import shutil
 import time
-from pathlib import Path
+from functools import cached_property
 
 from benchmarks.rows import create_table
 from benchmarks.side import HERE, Side
@@ -16,9 +16,10 @@ class Baseline(Side):
     name = "baseline"
     interval = 30
 
-    def __init__(self, root: Path) -> None:
-        super().__init__(root)
-        self._intervals: dict[str, float] = {}
+    @cached_property
+    def _intervals(self) -> dict[str, float]:
+        """The sensor's interval, by feed."""
+        return {}
 
     def start(self) -> None:
         for path in (self.root / "dags").glob("*.py"):  # all but the examples
