@@ -10,13 +10,16 @@ def inspect(container):
     return json.loads(docker("inspect", container))[0]
 
 
+def all_running(stack, service):
+    """The service's containers, once an earlier fault no longer keeps any of them down."""
+    containers = stack.containers(service, stopped_too=True)
+    assert containers, f"the stack has no {service}"
+    wait_until(lambda: all(inspect(found)["State"]["Pid"] for found in containers), f"{service} to run")
+    return containers
+
+
 def running(stack, service):
-    """One of the service's containers, once an earlier fault no longer keeps it down."""
-
-    def find():
-        return next((found for found in stack.containers(service) if inspect(found)["State"]["Pid"]), None)
-
-    return wait_until(find, f"a running {service}")
+    return all_running(stack, service)[0]
 
 
 def crash(*containers):

@@ -9,7 +9,7 @@ from functools import partial
 import psycopg
 
 from tests.faults.dropper import LARGE_ROWS
-from tests.faults.engine import crash, cut_off, frozen, running
+from tests.faults.engine import all_running, crash, cut_off, frozen, running
 from tests.faults.volume import ballast
 from tests.support.stack import docker, wait_until
 
@@ -24,11 +24,7 @@ class Fault:
 
 
 def kill(service, stack, dropper):
-    crash(running(stack, service))
-
-
-def kill_triggerer(stack, dropper):
-    crash(wait_until(lambda: _quiet_feeds_triggerer(stack, dropper), "the quiet feed to wait"))
+    crash(*all_running(stack, service))
 
 
 def kill_worker_in_mid_load(stack, dropper):
@@ -38,10 +34,9 @@ def kill_worker_in_mid_load(stack, dropper):
 
 
 def kill_everything(stack, dropper):
-    for service in SERVICES:
-        running(stack, service)
+    containers = [container for service in SERVICES for container in all_running(stack, service)]
     with _load_in_progress(stack, dropper):
-        crash(*stack.containers())
+        crash(*containers)
 
 
 def redis_away(stack, dropper):
@@ -115,7 +110,6 @@ def fill_data_volume(stack, dropper):
 
 FAULTS = {
     **{f"kill-{service}": Fault(partial(kill, service)) for service in SERVICES},
-    "kill-triggerer": Fault(kill_triggerer, needs_work=True),
     "kill-worker-in-mid-load": Fault(kill_worker_in_mid_load, needs_work=True),
     "kill-everything": Fault(kill_everything, needs_work=True),
     "redis-away": Fault(redis_away),
