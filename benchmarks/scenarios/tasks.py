@@ -74,7 +74,7 @@ def sensors(side: Side, plan: Plan) -> Measurements:
             for number in range(count):
                 (folder / str(number)).touch()
             _seconds_to_succeed(side, "bench_sensors", run_id, count + 1)
-            yield "blocked_warnings", _triggerer_log(side, since=began).count(_BLOCKED_LOOP)
+            yield "blocked_warnings", _blocked_warnings(side, since=began)
 
 
 def _busy_slots(side: Side) -> int:
@@ -84,16 +84,17 @@ def _busy_slots(side: Side) -> int:
     return sum(map(len, json.loads(output.splitlines()[-1]).values()))
 
 
-def _triggerer_log(side: Side, since: float) -> str:
-    log = "".join(
-        subprocess.check_output(
-            ["docker", "logs", "--since", str(int(since)), container], stderr=subprocess.STDOUT, text=True
+def _blocked_warnings(side: Side, since: float) -> int:
+    def log() -> str:
+        command = ["docker", "logs", "--since", str(int(since))]
+        return "".join(
+            subprocess.check_output([*command, container], stderr=subprocess.STDOUT, text=True)
+            for container in side.containers("triggerer")
         )
-        for container in side.containers("triggerer")
-    )
-    if "bench_sensors" not in log:
-        raise WrongResult("The triggerer's log does not show the sensors, so it would show no warning either")
-    return log
+
+    # This line comes each minute, by the same logger and level. Without it, no warning would prove nothing.
+    wait_until(lambda: "triggers currently running" in log(), "the triggerer's status line", interval=2)
+    return log().count(_BLOCKED_LOOP)
 
 
 @contextmanager
