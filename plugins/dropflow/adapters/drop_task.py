@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class DroppedFile:
     """One dropped file.
 
-    :param path: where to read it. It is moved to the archive when the function returns.
+    :param path: where to read it. Its folder moves to the archive with it, so write nothing there.
     :param name: the name it was dropped under, relative to the watched folder.
     :param key: the same on every try at this drop, and different for every other drop.
     """
@@ -43,7 +43,7 @@ def drop_task(**task_arguments: Any) -> Callable[[Callable[[DroppedFile], Any]],
         def handle(batch: Batch) -> list[Any]:
             return _handle_batch(function, batch)
 
-        defaults = {
+        defaults: dict[str, Any] = {
             "task_id": function.__name__,
             "doc_md": function.__doc__,
             "map_index_template": LABEL_TEMPLATE,

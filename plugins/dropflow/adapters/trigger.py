@@ -16,6 +16,7 @@ _REPEAT_ERROR_SECONDS = 600
 _REPEAT_LEFTOVERS_SECONDS = 20
 # An editor or a remount can take a file or folder away for a moment.
 _ERROR_GRACE_SECONDS = 3
+_MIN_PAUSE_SECONDS = 0.2
 
 _last_reported: dict[tuple[str, str], tuple[str, float]] = {}
 
@@ -64,9 +65,9 @@ class DropTrigger(BaseTrigger):
         oldest = self.watch.oldest_claim()
         if oldest and self._is_news("leftovers", oldest, _REPEAT_LEFTOVERS_SECONDS):
             return None
-        if scan.next_look is None or scan.next_look == 1:
+        if scan.next_look is None:
             return self.poke_interval
-        return min(self.poke_interval, scan.next_look - WAKE_SECONDS + 0.01)
+        return min(self.poke_interval, max(scan.next_look - WAKE_SECONDS, _MIN_PAUSE_SECONDS))
 
     def _is_news(self, topic: str, detail: str, repeat_seconds: float) -> bool:
         previous, when = _last_reported.get((self.watch.path, topic), (None, 0.0))

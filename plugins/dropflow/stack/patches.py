@@ -4,6 +4,7 @@ tests/stack/test_patches.py says of each when it can go.
 """
 
 import logging
+from functools import cache
 from typing import Any
 
 import airflow
@@ -19,6 +20,8 @@ def apply(service: str) -> None:
         return
     if service in ("celery", "scheduler"):  # under LocalExecutor the scheduler runs the tasks
         _free_slots_promptly()
+    if service == "scheduler":
+        _pace_the_scheduler()
 
 
 def _free_slots_promptly() -> None:
@@ -31,3 +34,30 @@ def _free_slots_promptly() -> None:
         return service(self, max_wait_time if self._open_sockets else 0.01, *args, **kwargs)
 
     ActivitySubprocess._service_subprocess = service_briefly  # type: ignore[method-assign]
+
+
+def _pace_the_scheduler() -> None:
+    """Replace the fixed idle sleep with `Pacer`, which waits before a loop and with no transaction open."""
+    import psycopg
+    from airflow.configuration import conf
+    from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
+
+    from dropflow.stack.pacing import Pacer
+
+    schedule = SchedulerJobRunner._do_scheduling
+
+    @cache
+    def pacer() -> Pacer:
+        dsn = conf.get("database", "sql_alchemy_conn").replace("+psycopg2", "")
+        deep_queue = max(8, conf.getint("core", "parallelism") // 3)
+        return Pacer(psycopg.connect(dsn, autocommit=True), deep_queue=deep_queue)
+
+    def schedule_when_due(self: Any, session: Any) -> int:
+        self._scheduler_idle_sleep_time = 0
+        try:
+            pacer().wait()
+        except psycopg.OperationalError:
+            pacer.cache_clear()  # Postgres restarted; if it is still away, the loop itself will say so
+        return schedule(self, session)
+
+    SchedulerJobRunner._do_scheduling = schedule_when_due  # type: ignore[method-assign]

@@ -1,0 +1,56 @@
+"""Decides when the scheduler's next loop is worth running.
+
+Airflow sleeps a fixed time when idle and not at all when busy. So a short sleep burns an idle machine, a long
+one delays every hop from task to task, and under a large map the loop takes the CPU that the tasks need.
+"""
+
+import time
+
+import psycopg
+
+_POLL_BUSY_SECONDS = 0.015
+_POLL_IDLE_SECONDS = 0.08
+_BUSY_FOR_SECONDS = 3
+# Timetables, retries and timeouts show in no row until a loop has run, so one runs this often regardless.
+_SHORTEST_TICK_SECONDS = 1.0
+_LONGEST_TICK_SECONDS = 4.0
+_TICK_PER_LOOP_SECOND = 30
+# A loop can leave work for the next that changes no row watched here, such as skipping a task.
+_FOLLOW_UP_LOOPS = 2
+
+# From queued to running is no news: the scheduler has nothing to do about it.
+_ACTIVITY = """
+    SELECT count(*) FILTER (WHERE state = 'queued'),
+           sum(hashtext(id::text || (state = 'scheduled'))),
+           (SELECT sum(hashtext(id || state)) FROM dag_run WHERE state IN ('queued', 'running'))
+    FROM task_instance WHERE state IN ('scheduled', 'queued', 'running')
+"""
+
+
+class Pacer:
+    """:param deep_queue: with this many tasks queued, the workers are not about to run dry."""
+
+    def __init__(self, connection: psycopg.Connection, *, deep_queue: int) -> None:
+        self._connection = connection
+        self._deep_queue = deep_queue
+        self._seen: list[object] | None = None
+        self._changed_at = self._loop_began = time.monotonic()
+        self._follow_ups = 0
+
+    def wait(self) -> None:
+        """Return when a task or run has changed since the last loop began, or when a tick is due."""
+        began = time.monotonic()
+        tick = _TICK_PER_LOOP_SECOND * (began - self._loop_began)
+        deadline = began + min(max(tick, _SHORTEST_TICK_SECONDS), _LONGEST_TICK_SECONDS)
+        while True:
+            [(queued, *activity)] = self._connection.execute(_ACTIVITY, prepare=True)
+            now = time.monotonic()
+            if activity != self._seen:
+                self._seen, self._changed_at, self._follow_ups = activity, now, _FOLLOW_UP_LOOPS + 1
+            workers_need_more = queued < self._deep_queue
+            if now >= deadline or (self._follow_ups and workers_need_more):
+                break
+            is_busy = workers_need_more and now - self._changed_at < _BUSY_FOR_SECONDS
+            time.sleep(_POLL_BUSY_SECONDS if is_busy else _POLL_IDLE_SECONDS)
+        self._follow_ups = max(0, self._follow_ups - 1)
+        self._loop_began = time.monotonic()
