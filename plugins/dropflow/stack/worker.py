@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from celery import signals
+from celery import bootsteps, signals
 from celery.worker import state
 
 # Each task is a fresh fork of the worker, and would otherwise import these again.
@@ -30,25 +30,38 @@ def install(*, report_liveness: bool) -> None:
     for module in PRELOADED:
         import_module(module)
     if report_liveness:
-        signals.worker_ready.connect(_start_beating, weak=False)
+        signals.worker_init.connect(_add_sign_of_life, weak=False)
 
 
-def _start_beating(sender: Any, **_: Any) -> None:
-    """Beat from the consumer's own loop, unless tasks are waiting while this worker has room and takes none.
+def _add_sign_of_life(sender: Any, **_: Any) -> None:
+    sender.app.steps["consumer"].add(_SignOfLife)
 
-    A ping proves less: a worker can answer pings and no longer consume.
+
+class _SignOfLife(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Beats from the consumer's own loop, unless tasks are waiting while this worker has room and takes none.
+
+    A ping proves less: a worker can answer pings and no longer consume. This is a step of the consumer
+    because Celery drops all timers when it loses Redis, and starts only these steps again.
     """
-    consumer, taken = sender, state.all_total_count[0]
 
-    def beat() -> None:
-        nonlocal taken
-        before, taken = taken, state.all_total_count[0]
-        is_full = len(state.reserved_requests) >= consumer.pool.num_processes
-        if taken > before or is_full or not _tasks_are_waiting(consumer.app):
-            _ALIVE_FILE.write_text(f"{int(time.time())}\n")
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    _timer: Any = None
 
-    beat()
-    consumer.timer.call_repeatedly(_BEAT_SECONDS, beat)
+    def start(self, consumer: Any) -> None:
+        taken = state.all_total_count[0]
+
+        def beat() -> None:
+            nonlocal taken
+            before, taken = taken, state.all_total_count[0]
+            is_full = len(state.reserved_requests) >= consumer.controller.concurrency
+            is_stopping = state.should_stop is not None  # it takes no more, and must be left to finish
+            if taken > before or is_full or is_stopping or not _tasks_are_waiting(consumer.app):
+                _ALIVE_FILE.write_text(f"{int(time.time())}\n")
+
+        if self._timer:
+            self._timer.cancel()
+        beat()
+        self._timer = consumer.timer.call_repeatedly(_BEAT_SECONDS, beat)
 
 
 def _tasks_are_waiting(app: Any) -> bool:
