@@ -255,4 +255,6 @@ class Stack:
     def files_in(self, stage, feed):
         """The sorted names of the dropped files under data/STAGE/FEED."""
         names = (name for _, _, names in os.walk(self.data / stage / feed) for name in names)
-        return sorted(name for name in names if not name.startswith(".") and not name.endswith(".reason.txt"))
+        return sorted(
+            name for name in names if not name.startswith(".") and not name.endswith(".quarantine-reason.txt")
+        )

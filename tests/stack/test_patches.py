@@ -1,0 +1,37 @@
+"""A failure here means that Airflow has changed under dropflow/stack/patches.py. Each says what to do."""
+
+import inspect
+
+import airflow
+from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
+from airflow.sdk.execution_time.supervisor import ActivitySubprocess
+
+from dropflow.stack.patches import PATCHED_VERSION
+
+
+def test_the_patches_are_for_the_locked_version():
+    assert airflow.__version__ == PATCHED_VERSION, (
+        "Check each patch with `make bench`, then move PATCHED_VERSION."
+    )
+
+
+def test_the_supervisor_still_sleeps_with_no_socket_open():
+    class Waited(Exception):
+        pass
+
+    class TaskAboutToExit:
+        _exit_code, _open_sockets, _last_successful_heartbeat = None, (), float("inf")
+
+        def _service_subprocess(self, max_wait_time):
+            raise Waited(max_wait_time)
+
+    try:
+        ActivitySubprocess._monitor_subprocess(TaskAboutToExit())
+    except Waited as waited:
+        seconds = waited.args[0]
+    assert seconds >= 1, "Airflow no longer stalls: remove _free_slots_promptly."
+
+
+def test_the_scheduler_still_sleeps_a_fixed_time():
+    loop = inspect.getsource(SchedulerJobRunner._run_scheduler_loop)
+    assert "time.sleep(min(self._scheduler_idle_sleep_time" in loop, "See if _pace_the_scheduler can go."
