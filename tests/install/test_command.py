@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,16 +13,7 @@ from dropflow.cli import COMMANDS
 from dropflow.version import VERSION
 
 # Every other file of the repository must reach a project.
-REPOSITORY_ONLY = (
-    ".git/",
-    ".ci/",
-    "benchmarks/",
-    "docs/",
-    "tests/",
-    "LICENSE",
-    "README.md",
-    "pyproject.toml",
-)
+REPOSITORY_ONLY = re.compile(r"(\.git|\.ci|benchmarks|docs|tests)/|[^/]*\.md$|LICENSE|pyproject\.toml")
 STAND_INS = {"scripts/bench", "scripts/lint", "scripts/test", "scripts/test-faults"}
 
 WHAT_AIRFLOW_SEES = """
@@ -79,7 +71,7 @@ def files_of(folder):
 def test_a_project_holds_the_repositorys_own_files(dropflow, source, tmp_path):
     assert dropflow("init", "new project").returncode == 0
     project = files_of(tmp_path / "new project")
-    wanted = {name: file for name, file in files_of(source).items() if not name.startswith(REPOSITORY_ONLY)}
+    wanted = {name: file for name, file in files_of(source).items() if not REPOSITORY_ONLY.match(name)}
     assert {name for name in {*project, *wanted} if project.get(name) != wanted.get(name)} == STAND_INS
 
 

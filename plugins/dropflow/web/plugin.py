@@ -7,9 +7,11 @@ from airflow.plugins_manager import AirflowPlugin
 
 ROUTE = "drops"
 
+# An image keeps its colours when its link is selected, so the light theme's has a fill that shows on blue.
 _ICON = (
-    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{}" stroke-width="2" '
-    'stroke-linecap="round" stroke-linejoin="round"><path d="M12 3v11m-4-4 4 4 4-4M3 14v6h18v-6"/></svg>'
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" stroke="{line}" fill="{fill}" '
+    'stroke-width="2" stroke-linejoin="round"><path d="M12 2c4 5 8 9 8 13a8 7.5 0 0 1-16 0c0-4 4-8 8-13z"/>'
+    "</svg>"
 )
 
 
@@ -20,8 +22,8 @@ async def _serve(scope: Any, receive: Any, send: Any) -> None:
     await app(scope, receive, send)
 
 
-def _icon(colour: str) -> str:
-    return f"data:image/svg+xml,{quote(_ICON.format(colour))}"
+def _icon(*, line: str, fill: str) -> str:
+    return f"data:image/svg+xml,{quote(_ICON.format(line=line, fill=fill))}"
 
 
 class DropsPlugin(AirflowPlugin):
@@ -34,7 +36,7 @@ class DropsPlugin(AirflowPlugin):
             "url_route": ROUTE,
             "destination": "nav",
             "nav_top_level": True,
-            "icon": _icon("#3e5871"),
-            "icon_dark_mode": _icon("#a3b0be"),
+            "icon": _icon(line="#3e5871", fill="#fff"),
+            "icon_dark_mode": _icon(line="#a3b0be", fill="none"),
         }
     ]
