@@ -1,9 +1,9 @@
 """
 ### Run when a table has new rows
 
-Every run of a feed that loads something emits an Asset event for its table. This DAG runs on those of `report`.
+A feed's run that loads something emits an Asset event for its table. This DAG runs on those of `report`.
 
-Drop a CSV in `data/feeds/report/`. A run appears here, and `new_rows` holds the number of rows under **XCom**.
+Drop a CSV in `data/feeds/report/`. A run appears here, and `new_rows` holds the row count under **XCom**.
 """
 
 from airflow.sdk import DAG, get_current_context, task

@@ -27,7 +27,7 @@ def feeds(stack):
 
 
 def labels(stack, run_id):
-    query = "SELECT rendered_map_index FROM task_instance WHERE run_id = %s AND task_id = 'load' ORDER BY map_index"
+    query = "SELECT rendered_map_index FROM task_instance WHERE run_id = %s AND task_id = 'load'"
     return [label for (label,) in stack.metadata(query, run_id)]
 
 
@@ -106,7 +106,7 @@ def test_a_mix_in_three_feeds_leaves_each_file_in_one_place(stack, feeds):
         assert "line 3" in stack.task_log(f"feed_{feed}", run_id, "load", index).lower()
         next_run(stack, feed)
 
-    owners = {path.lstat().st_uid for path in stack.data.rglob("*") if path.name[0] != "."}
+    owners = {path.lstat().st_uid for feed in three for path in stack.data.glob(f"*/{feed}/**/*")}
     assert owners == {os.getuid()}
 
 

@@ -4,6 +4,7 @@ import inspect
 
 import airflow
 from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
+from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.supervisor import ActivitySubprocess
 
 from dropflow.stack.patches import PATCHED_VERSION
@@ -35,3 +36,14 @@ def test_the_supervisor_still_sleeps_with_no_socket_open():
 def test_the_scheduler_still_sleeps_a_fixed_time():
     loop = inspect.getsource(SchedulerJobRunner._run_scheduler_loop)
     assert "time.sleep(min(self._scheduler_idle_sleep_time" in loop, "See if _pace_the_scheduler can go."
+
+
+def test_the_supervisor_still_beats_twice_at_the_start():
+    start = inspect.getsource(ActivitySubprocess._on_child_started)
+    assert "_last_heartbeat_attempt" not in start, "Remove _skip_first_heartbeat."
+
+
+def test_a_task_still_builds_its_own_validators():
+    assert "TypeAdapter(JsonValue)" in inspect.getsource(task_runner._serialize_rendered_fields), (
+        "See if _build_validators_once can go."
+    )

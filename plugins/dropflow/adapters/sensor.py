@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import asdict
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow.sdk import BaseSensorOperator, Context, PokeReturnValue, conf
@@ -88,15 +88,12 @@ class DropSensor(BaseSensorOperator):
             batches = self._claim()
         except DropflowError as error:
             raise AirflowFailException(str(error)) from None
-        if batches:
-            return batches
-        started = context["ti"].start_date
-        remaining = self.timeout - (time.time() - started.timestamp())
-        if remaining <= 0:
-            raise self._timed_out()
-        self.defer(
-            trigger=self._trigger(), method_name="execute_complete", timeout=timedelta(seconds=remaining)
-        )
+        if not batches:
+            remaining = timedelta(seconds=self.timeout) - (datetime.now(UTC) - context["ti"].start_date)
+            if remaining <= timedelta(0):
+                raise self._timed_out()
+            self.defer(trigger=self._trigger(), method_name="execute_complete", timeout=remaining)
+        return batches
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
         # Under soft_fail the base class would turn real errors into skips as well.

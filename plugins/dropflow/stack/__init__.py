@@ -1,1 +1,1 @@
-"""What runs the services of the Compose stack. An Airflow that only installs the provider needs none of it."""
+"""What runs the services of the Compose stack. As a provider, Dropflow needs none of it."""

@@ -1,5 +1,6 @@
 """Starts one Airflow service: `python -m dropflow.stack.launch scheduler`."""
 
+import gc
 import os
 import sys
 import time
@@ -15,6 +16,8 @@ STARTED_FILE = Path("/tmp/started")
 def main() -> None:
     if PROBED:
         STARTED_FILE.write_text(f"{int(time.time())}\n")
+    # Airflow's heap is large and long-lived, and by default Python searches it for cycles far too often.
+    gc.set_threshold(20_000, 10, 10)
     service = sys.argv[1]
     if service == "celery":
         # A killed worker leaves its pid file behind, and would then refuse to start.

@@ -20,6 +20,8 @@ def apply(service: str) -> None:
         return
     if service in ("celery", "scheduler"):  # under LocalExecutor the scheduler runs the tasks
         _free_slots_promptly()
+        _skip_first_heartbeat()
+        _build_validators_once()
     if service == "scheduler":
         _pace_the_scheduler()
 
@@ -34,6 +36,32 @@ def _free_slots_promptly() -> None:
         return service(self, max_wait_time if self._open_sockets else 0.01, *args, **kwargs)
 
     ActivitySubprocess._service_subprocess = service_briefly  # type: ignore[method-assign]
+
+
+def _skip_first_heartbeat() -> None:
+    """Starting a task already records a heartbeat, and the supervisor sends another straight away."""
+    from airflow.sdk.execution_time.supervisor import ActivitySubprocess
+
+    started = ActivitySubprocess._on_child_started
+
+    def started_with_a_beat(self: Any, *args: Any, **kwargs: Any) -> None:
+        started(self, *args, **kwargs)
+        self._last_heartbeat_attempt = self._last_successful_heartbeat
+
+    ActivitySubprocess._on_child_started = started_with_a_beat  # type: ignore[method-assign]
+
+
+def _build_validators_once() -> None:
+    """Each task builds the same two Pydantic validators five times, which is a third of its own work."""
+    from airflow.sdk.execution_time import comms, task_runner
+    from pydantic import JsonValue, TypeAdapter
+
+    built = {id(kind): TypeAdapter[Any](kind) for kind in (comms.ToTask, JsonValue)}
+
+    def validator(kind: Any) -> Any:
+        return built.get(id(kind)) or TypeAdapter(kind)
+
+    vars(comms)["TypeAdapter"] = vars(task_runner)["TypeAdapter"] = validator
 
 
 def _pace_the_scheduler() -> None:

@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from airflow.sdk.listener import get_listener_manager
 from celery import bootsteps, signals
 from celery.worker import state
 
@@ -14,6 +15,7 @@ PRELOADED = (
     "airflow.providers.standard.operators.empty",
     "airflow.providers.standard.decorators.python",
     "airflow.providers.standard.sensors.filesystem",
+    "airflow.sdk.definitions.asset.metadata",
     "airflow.sdk.execution_time.task_runner",
     "airflow.sdk.execution_time.supervisor",
     "dropflow.adapters.drop_task",
@@ -29,6 +31,7 @@ _BEAT_SECONDS = 5
 def install(*, report_liveness: bool) -> None:
     for module in PRELOADED:
         import_module(module)
+    get_listener_manager()  # loads the plugins
     if report_liveness:
         signals.worker_init.connect(_add_sign_of_life, weak=False)
 
