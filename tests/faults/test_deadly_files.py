@@ -24,7 +24,7 @@ from dropflow import DropSensor, drop_task
 
 @drop_task()
 def handle(file):
-    if file.name == "deadly.csv":
+    if file.path.name == "deadly.csv":
         os.kill(os.getpid(), signal.SIGKILL)
 
 
@@ -41,8 +41,8 @@ while not select.select([sys.stdin], [], [], 0.01)[0]:
     try:
         marks = [
             str(mark.stat().st_ino)
-            for file in pathlib.Path("/data/processing", sys.argv[1]).glob("*/deadly.csv")
-            for mark in file.parent.glob(".attempt-*")
+            for file in pathlib.Path("/data/processing", sys.argv[1]).glob("*/batch/deadly.csv")
+            for mark in file.parents[1].glob(".attempt-*")
         ]
         for line in pathlib.Path("/proc/locks").read_text().splitlines():
             *_, kind, _, access, pid, file, _, _ = line.split()
