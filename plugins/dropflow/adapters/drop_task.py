@@ -63,17 +63,21 @@ def _handle_batch(function: Callable[[DroppedFile], Any], batch: Batch) -> list[
     results, to_retry = [], None
     for claim in filter(None, map(folder.find, batch["keys"])):
         try:
+            # Outside the inner `try`: that the disk is too full for an attempt is no fault of the file's.
             with claim.attempt():
-                results.append(function(DroppedFile(claim.path, claim.name, claim.key)))
+                try:
+                    results.append(function(DroppedFile(claim.path, claim.name, claim.key)))
+                except BadFile:
+                    raise
+                except Exception as error:
+                    log.exception("Could not handle %s", claim.name)
+                    if last_try:
+                        raise BadFile(f"{type(error).__name__}: {error}") from error
+                    to_retry = error
+                    continue
         except BadFile as error:
             claim.quarantine(str(error))
             log.error("Quarantined %s: %s", claim.name, error)
-        except Exception as error:
-            log.exception("Could not handle %s", claim.name)
-            if last_try:
-                claim.quarantine(f"{type(error).__name__}: {error}")
-            else:
-                to_retry = error
         else:
             claim.archive()
     if to_retry:

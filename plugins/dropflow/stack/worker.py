@@ -49,8 +49,11 @@ class _SignOfLife(bootsteps.StartStopStep):  # type: ignore[misc]
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
     _timer: Any = None
+    _queues: tuple[str, ...] = ()
 
     def start(self, consumer: Any) -> None:
+        # The queues that it was started for, even once it has stopped consuming from them.
+        self._queues = self._queues or tuple(consumer.app.amqp.queues.consume_from)
         taken = state.all_total_count[0]
 
         def beat() -> None:
@@ -58,7 +61,7 @@ class _SignOfLife(bootsteps.StartStopStep):  # type: ignore[misc]
             before, taken = taken, state.all_total_count[0]
             is_full = len(state.reserved_requests) >= consumer.controller.concurrency
             is_stopping = state.should_stop is not None  # it takes no more, and must be left to finish
-            if taken > before or is_full or is_stopping or not _tasks_are_waiting(consumer.app):
+            if taken > before or is_full or is_stopping or not _have_tasks(consumer.app, self._queues):
                 _ALIVE_FILE.write_text(f"{int(time.time())}\n")
 
         if self._timer:
@@ -67,6 +70,6 @@ class _SignOfLife(bootsteps.StartStopStep):  # type: ignore[misc]
         self._timer = consumer.timer.call_repeatedly(_BEAT_SECONDS, beat)
 
 
-def _tasks_are_waiting(app: Any) -> bool:
+def _have_tasks(app: Any, queues: tuple[str, ...]) -> bool:
     with app.pool.acquire(block=True) as connection:
-        return bool(connection.default_channel.client.llen(app.conf.task_default_queue))
+        return any(map(connection.default_channel.client.llen, queues))
