@@ -51,8 +51,7 @@ def test_an_aged_database_loses_only_what_is_old_and_finished(stack, feed):
     waiting = wait_until(lambda: stack.waiting_run(dag_id), "the feed to wait")
     wait_until(lambda: f"run_id={waiting}" in on_logs(stack, 'ls "$0"', f"dag_id={dag_id}"), "its log")
     age(stack, dag_id, [old, waiting])
-    # An old DAG whose old versions are still in use is what aborts `airflow db clean`.
-    stack.metadata(f"UPDATE dag SET last_parsed_time = {LONG_AGO} WHERE dag_id = %s", dag_id)
+    # Deleting an old version that a kept task still uses would abort on a foreign key.
     for number, run_id in ((-2, old), (-1, recent)):
         stack.metadata(
             f"""WITH version AS (
