@@ -7,7 +7,7 @@ from tests.support.stack import Stack
 
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):
-    """One running throwaway stack for all tests. DROPFLOW_TEST_STACK names a running project to use instead."""
+    """One throwaway stack for all tests. DROPFLOW_TEST_STACK names a running project to use instead."""
     if kept := os.environ.get("DROPFLOW_TEST_STACK"):
         yield Stack(kept)
         return

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.scenarios import bulk, one_file, rest, tasks
+from benchmarks.scenarios import bulk, noticing, one_file, rest, sensor_modes, tasks
 from benchmarks.scenarios.plan import Measurements, Plan
 
 
@@ -22,6 +22,8 @@ SCENARIOS = {
     "up": Scenario(rest.up, {"dropflow": 1}, is_busy=False),
     "idle": Scenario(rest.idle, {"dropflow": 1, "baseline": 1}, is_busy=False),
     "idle-50": Scenario(rest.idle_with_50_feeds, {"dropflow": 1, "baseline": 1}, is_busy=False),
+    "changes": Scenario(noticing.changes, {"dropflow": 2}, is_busy=False),
+    "sensor-modes": Scenario(sensor_modes.slot_seconds, {"dropflow": 1}),
     "chain": Scenario(tasks.chain, {"dropflow": 9, "baseline": 9}),
     "one-file": Scenario(one_file.at_default_interval, {"dropflow": 5, "baseline": 3}),
     "one-file-1s": Scenario(one_file.at_one_second, {"baseline": 2}),
