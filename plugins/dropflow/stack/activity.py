@@ -14,9 +14,11 @@ _JOBS = {"SchedulerJob": "scheduler", "DagProcessorJob": "dag-processor", "Trigg
 _WORKERS_ANSWER_SECONDS = 2
 
 _BEATING = "SELECT job_type FROM job WHERE state = 'running' AND latest_heartbeat > now() - interval '30 s'"
+# A deleted DAG's sensors keep their state, but wait for nothing.
 _TASKS = """
-    SELECT state, count(*) FROM task_instance
-    WHERE state IN ('running', 'queued', 'deferred', 'up_for_reschedule') GROUP BY state
+    SELECT state, count(*) FROM task_instance JOIN dag USING (dag_id)
+    WHERE state IN ('running', 'queued') OR (state IN ('deferred', 'up_for_reschedule') AND NOT is_stale)
+    GROUP BY state
 """
 _FAILURES = """
     SELECT end_date, dag_id, task_id, rendered_map_index FROM task_instance
