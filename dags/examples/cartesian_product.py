@@ -3,7 +3,8 @@
 
 `partial` fixes `currency`, and `expand` maps over 2 regions and 3 years.
 
-**Trigger** the DAG and click `report` in the grid: six mapped tasks, labelled `north 2024` to `south 2026`.
+**Trigger** the DAG and click the run's `report` square in the grid.
+It lists six mapped tasks, labelled `north 2024` to `south 2026`.
 """
 
 from airflow.sdk import DAG, task

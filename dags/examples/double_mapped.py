@@ -1,8 +1,8 @@
 """
 ### The cure: one task, mapped over however many values there are
 
-**Trigger** the DAG, with other `values` if you like. Click `double_value` in the grid to list its mapped
-tasks: one for each value, holding 20, 40 and 60 under **XCom**. `total` holds 120.
+**Trigger** the DAG, with other `values` if you like. Click the run's `double_value` square in the grid to
+list its mapped tasks: one for each value, holding 20, 40 and 60 under **XCom**. `total` holds 120.
 With an empty list, `double_value` is skipped and `total` is 0.
 """
 

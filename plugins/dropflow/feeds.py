@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dropflow.errors import FolderError
-from dropflow.folder import Folder, Rules, display, is_temporary, slug
+from dropflow.folder import Folder, Rules, disk, display, is_temporary, slug
 from dropflow.folder.names import NAME_MAX
 from dropflow.folder.places import FEEDS
 from dropflow.settings import FeedSettings, load_settings
@@ -60,6 +60,13 @@ class Feed:
 
 def list_feeds() -> list[Feed]:
     return [Feed(entry.name) for entry in _entries() if _is_feed(entry)]
+
+
+def known_feeds() -> list[Feed]:
+    """The feeds, and those whose folder has gone after they took files: they must go red, not vanish."""
+    names = {feed.name for feed in list_feeds()}
+    names.update(name for name in disk.names_in(data_dir() / "processing") if not is_temporary(name))
+    return [Feed(name) for name in sorted(names)]
 
 
 def strays() -> list[str]:

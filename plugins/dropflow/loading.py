@@ -16,7 +16,8 @@ from dropflow.feeds import Feed
 from dropflow.folder import Claim, OpenClaim
 from dropflow.readers import Table, convert_text, open_table
 from dropflow.settings import FeedSettings
-from dropflow.warehouse import Drop, Entry, Loader, Origin, ledger
+from dropflow.warehouse import Drop, Entry, Origin, ledger
+from dropflow.warehouse.loader import Loader
 
 __all__ = ["Origin", "Outcome", "load_batch", "loaded_in_run", "retry"]
 

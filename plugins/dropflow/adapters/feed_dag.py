@@ -11,9 +11,8 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from dropflow.adapters.batch import LABEL_TEMPLATE, Batch, label_task
 from dropflow.adapters.sensor import DropSensor, fan_out
-from dropflow.adapters.watch import known_feeds
 from dropflow.errors import DropflowError
-from dropflow.feeds import Feed
+from dropflow.feeds import Feed, known_feeds
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +75,7 @@ def _feed_dag(feed: Feed) -> DAG:
     return dag
 
 
-def _warehouse_dsn() -> str:
+def warehouse_dsn() -> str:
     from psycopg.conninfo import make_conninfo
 
     stored = Connection.get(WAREHOUSE_CONNECTION)
@@ -100,7 +99,7 @@ def _load(feed: Feed, batch: Batch) -> None:
     instance = get_current_context()["ti"]
     origin = Origin(instance.dag_id, instance.run_id, instance.map_index)
     try:
-        outcomes = load_batch(feed, batch["keys"], _warehouse_dsn(), origin)
+        outcomes = load_batch(feed, batch["keys"], warehouse_dsn(), origin)
     except DropflowError as error:
         raise AirflowFailException(str(error)) from None
     # One record: a line for each of thousands of files would cost more than loading them.
@@ -115,7 +114,7 @@ def _announce(feed: Feed) -> None:
     from dropflow.loading import loaded_in_run
 
     context = get_current_context()
-    files, rows = loaded_in_run(_warehouse_dsn(), feed, context["run_id"])
+    files, rows = loaded_in_run(warehouse_dsn(), feed, context["run_id"])
     if not files:
         raise AirflowSkipException("This run loaded no file.")
     context["outlet_events"][table_asset(feed.name)].extra = {

@@ -62,7 +62,7 @@ class DropTrigger(BaseTrigger):
         _, scan = self.watch.look()
         if scan.ready or settles_soon(scan):
             return None
-        oldest = self.watch.oldest_claim()
+        oldest = self.watch.folder.oldest_key()
         if oldest and self._is_news("leftovers", oldest, _REPEAT_LEFTOVERS_SECONDS):
             return None
         if scan.next_look is None:

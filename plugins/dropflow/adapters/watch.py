@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from dropflow.errors import FolderError
-from dropflow.feeds import Feed, data_dir, list_feeds
-from dropflow.folder import Folder, Rules, Scan, disk, is_temporary
-from dropflow.folder.keys import is_key
+from dropflow.feeds import Feed, data_dir
+from dropflow.folder import Folder, Rules, Scan
 from dropflow.folder.places import FEEDS
 from dropflow.folder.readiness import DEFAULT_SETTLE_SECONDS
 
@@ -28,9 +27,6 @@ class Watch:
     def folder(self) -> Folder:
         return Folder(data_dir(), self.path)
 
-    def oldest_claim(self) -> str | None:
-        return next(filter(is_key, disk.names_in(self.folder.places.processing)), None)
-
     def look(self) -> tuple[Rules, Scan]:
         """Settings are read at every look, so that an edit needs no restart."""
         parent, _, name = self.path.partition("/")
@@ -39,13 +35,6 @@ class Watch:
         else:
             rules = Rules(self.pattern, self.done_marker, self.settle_seconds, in_order=False)
         return rules, self.folder.scan(rules)
-
-
-def known_feeds() -> list[Feed]:
-    """The feeds, and those whose folder has gone after they took files: they must go red, not vanish."""
-    names = {feed.name for feed in list_feeds()}
-    names.update(name for name in disk.names_in(data_dir() / "processing") if not is_temporary(name))
-    return [Feed(name) for name in sorted(names)]
 
 
 def settles_soon(scan: Scan) -> bool:

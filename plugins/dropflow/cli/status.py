@@ -36,8 +36,7 @@ def run(args: argparse.Namespace) -> int:
             "This reads a running stack from the inside. In the project's folder, run: make status"
         )
 
-    from dropflow.adapters.watch import known_feeds
-    from dropflow.feeds import strays
+    from dropflow.feeds import known_feeds, strays
     from dropflow.overview import glance_at
     from dropflow.stack.activity import read_activity
     from dropflow.warehouse.connection import connect, dsn_from_environment

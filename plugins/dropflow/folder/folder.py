@@ -73,6 +73,10 @@ class Folder:
                     parcel.dissolve(self.places.processing / key, self.places)
         return claims
 
+    def oldest_key(self) -> str | None:
+        """The first key in processing/. Unlike `claims`, this changes nothing."""
+        return next(iter(_keys_in(self.places.processing)), None)
+
     def find(self, key: str) -> Claim | None:
         """The claim with this key; None once it has been put away or released."""
         found = _file_under(self.places.processing, key)

@@ -10,8 +10,8 @@ from airflow.models.dagbag import DagPriorityParsingRequest
 from airflow.utils.session import create_session
 from sqlalchemy.exc import IntegrityError
 
-from dropflow.adapters.watch import known_feeds
 from dropflow.errors import FolderError
+from dropflow.feeds import known_feeds
 
 _FEEDS_FILE = "feeds.py"
 

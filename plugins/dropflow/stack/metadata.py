@@ -19,6 +19,8 @@ def prepare_airflow(*, admin_password: str, warehouse_dsn: str) -> None:
         *("users", "create", "--role", "Admin", "--username", "admin", "--password", admin_password),
         *("--firstname", "Dropflow", "--lastname", "Admin", "--email", "admin@localhost"),
     )
+    # Airflow shows a plugin's link, and so Drops, only to those who may list the plugins.
+    _airflow("roles", "add-perms", "Viewer", "User", "--action", "can_read", "--resource", "Plugins")
     warehouse = urlsplit(warehouse_dsn)
     with create_session() as session:
         stored = {connection.conn_id: connection for connection in session.scalars(select(Connection))}

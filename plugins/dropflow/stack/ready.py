@@ -6,7 +6,7 @@ import time
 
 import psycopg
 
-from dropflow.adapters.watch import known_feeds
+from dropflow.feeds import known_feeds
 
 _WAIT_SECONDS = 180
 

@@ -1,8 +1,10 @@
-"""The Postgres side: feeds' tables, and the ledger that commits with their rows."""
+"""The Postgres side: feeds' tables, and the ledger that commits with their rows.
+
+`loader` is not imported here, because it needs Arrow and those who only read do not.
+"""
 
 from dropflow.warehouse.connection import Connection, connect
 from dropflow.warehouse.ledger import Drop, Entry, Origin
-from dropflow.warehouse.loader import Loader
 from dropflow.warehouse.migrations import migrate
 from dropflow.warehouse.tables import table_name
 from dropflow.warehouse.unloading import unload
@@ -11,7 +13,6 @@ __all__ = [
     "Connection",
     "Drop",
     "Entry",
-    "Loader",
     "Origin",
     "connect",
     "migrate",

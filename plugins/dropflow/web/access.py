@@ -12,8 +12,7 @@ from airflow.api_fastapi.core_api.security import GetUserDep
 from airflow.models.dag import DagModel
 from fastapi import Depends, HTTPException, Request
 
-from dropflow.adapters.watch import known_feeds
-from dropflow.feeds import Feed
+from dropflow.feeds import Feed, known_feeds
 
 
 @dataclass(frozen=True)

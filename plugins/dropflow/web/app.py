@@ -22,7 +22,7 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 from starlette.requests import ClientDisconnect
 
 from dropflow import warehouse
-from dropflow.adapters.feed_dag import WAREHOUSE_CONNECTION, _warehouse_dsn
+from dropflow.adapters.feed_dag import WAREHOUSE_CONNECTION, warehouse_dsn
 from dropflow.errors import DropflowError
 from dropflow.feeds import strays
 from dropflow.folder import display
@@ -110,7 +110,7 @@ def retry(request: Request, access: UserAccess, load_id: int) -> Response:
 
     with _warehouse() as connection:
         record = _visible_record(connection, access, load_id)
-    if not loading.retry(access.feed_to_change(record.feed), _warehouse_dsn(), [record.claim_key]):
+    if not loading.retry(access.feed_to_change(record.feed), warehouse_dsn(), [record.claim_key]):
         raise HTTPException(HTTPStatus.CONFLICT, "The file is not in quarantine.")
     log.info("%r retried %r in feed %r", access.user.get_name(), record.name, record.feed)
     return RedirectResponse(f"{root_of(request)}/", HTTPStatus.SEE_OTHER)
@@ -167,7 +167,7 @@ def _warehouse_is_away(request: Request, error: Exception) -> Response:
 
 @contextmanager
 def _warehouse() -> Iterator[warehouse.Connection]:
-    with warehouse.connect(_warehouse_dsn()) as connection:
+    with warehouse.connect(warehouse_dsn()) as connection:
         warehouse.migrate(connection)
         # The webserver's threads also serve running tasks, so a page may not keep one for long.
         connection.execute("SET statement_timeout = '10s'")
