@@ -5,9 +5,10 @@ the entry under the claim's key and has only the move left to do.
 """
 
 import hashlib
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from dropflow import warehouse
@@ -17,9 +18,14 @@ from dropflow.folder import Claim, OpenClaim
 from dropflow.readers import Table, convert_text, open_table
 from dropflow.settings import FeedSettings
 from dropflow.warehouse import Drop, Entry, Origin, ledger
-from dropflow.warehouse.loader import Loader
+from dropflow.warehouse.loader import Loader, SmallFile
 
 __all__ = ["Origin", "Outcome", "load_batch", "loaded_in_run", "retry"]
+
+# Each file of a group takes two of Postgres's advisory locks, of which there are some thousands in all.
+_GROUP_FILES = 100
+_GROUP_BYTES = 16 * 2**20
+_SMALL_FILE_BYTES = 256 * 2**10
 
 
 @dataclass(frozen=True)
@@ -54,15 +60,23 @@ def load_batch(feed: Feed, keys: Sequence[str], dsn: str, origin: Origin) -> lis
     with warehouse.connect(dsn) as connection:
         warehouse.migrate(connection)
         loader = Loader(connection, feed.name, settings, convert_text)
-        for key in sorted(due):
-            claim = folder.find(key)
-            entry = (claim and _enter_in_ledger(claim, loader, origin)) or ledger.find(connection, key)
-            if entry:
-                if claim:
-                    _put_away(claim, entry)
-                outcomes.append(Outcome(**vars(entry)))
-            elif claim:
-                outcomes.append(Outcome(claim.name, "waiting", reason="It changed while it was read."))
+        for group in _groups(sorted(due)):
+            claims = {key: folder.find(key) for key in group}
+            appended = {}
+            if settings.mode == "append" and len(group) > 1:
+                appended = _append_small_files(filter(None, claims.values()), loader, origin)
+            for key, claim in claims.items():
+                entry = (
+                    appended.get(key)
+                    or (claim and _enter_in_ledger(claim, loader, origin))
+                    or ledger.find(connection, key)
+                )
+                if entry:
+                    if claim:
+                        _put_away(claim, entry)
+                    outcomes.append(Outcome(**vars(entry)))
+                elif claim:
+                    outcomes.append(Outcome(claim.name, "waiting", reason="It changed while it was read."))
     return outcomes
 
 
@@ -82,9 +96,52 @@ def retry(feed: Feed, dsn: str, keys: Sequence[str] | None = None) -> list[str]:
     return retried
 
 
+def _groups(keys: list[str]) -> list[list[str]]:
+    """The first file goes alone, since it may have to make the table that the others need."""
+    return [keys[:1], *(keys[start : start + _GROUP_FILES] for start in range(1, len(keys), _GROUP_FILES))]
+
+
+def _append_small_files(claims: Iterable[Claim], loader: Loader, origin: Origin) -> dict[str, Entry]:
+    """A shortcut, since a small file's own transaction costs several times its reading.
+
+    It deals with no fault: whatever it leaves out is then loaded alone, which finds the reason.
+    """
+    settings, files, held, room = loader.reading_settings(), [], [], _GROUP_BYTES
+
+    def confirm() -> None:
+        if any(opened.changed() for opened in held):
+            raise _Withdrawn
+
+    with ExitStack() as stack:
+        for claim in claims:
+            if claim.size > min(_SMALL_FILE_BYTES, room):
+                continue
+            with suppress(BadFile, FileNotFoundError), claim.attempt():
+                opened = stack.enter_context(claim.open())
+                drop = _drop_of(claim, origin, opened)
+                with open_table(opened.file, claim.name, settings) as table:
+                    batches = list(islice(table.batches, 2))
+                # A small file can unpack to a large one.
+                if len(batches) < 2 and (room := room - sum(batch.nbytes for batch in batches)) >= 0:
+                    files.append(SmallFile(drop, tuple(table.columns), batches))
+                    held.append(opened)
+        with suppress(BadFile, _Withdrawn):
+            if files:
+                return loader.append_together(files, settings, confirm)
+    return {}
+
+
+def _drop_of(claim: Claim, origin: Origin, opened: OpenClaim | None = None) -> Drop:
+    sha256, size = None, claim.size
+    if opened:
+        sha256, size = hashlib.file_digest(opened.file, "sha256").hexdigest(), opened.file.tell()
+        opened.file.seek(0)
+    return Drop(claim.key, claim.name, sha256, size, claim.arrived_at, origin)
+
+
 def _enter_in_ledger(claim: Claim, loader: Loader, origin: Origin) -> Entry | None:
     """None if the file went back to wait, or another worker moved it first."""
-    drop = Drop(claim.key, claim.name, None, claim.size, claim.arrived_at, origin)
+    drop = _drop_of(claim, origin)
     opened: OpenClaim | None = None
 
     def confirm() -> None:
@@ -98,8 +155,7 @@ def _enter_in_ledger(claim: Claim, loader: Loader, origin: Origin) -> Entry | No
             try:
                 stack.enter_context(claim.attempt())
                 opened = stack.enter_context(claim.open())
-                file = opened.file
-                drop = replace(drop, sha256=hashlib.file_digest(file, "sha256").hexdigest(), size=file.tell())
+                file, drop = opened.file, _drop_of(claim, origin, opened)
 
                 def read(settings: FeedSettings) -> AbstractContextManager[Table]:
                     file.seek(0)

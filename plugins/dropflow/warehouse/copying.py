@@ -1,7 +1,8 @@
 """Arrow batches into a table, by COPY."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.csv
@@ -23,18 +24,9 @@ def copy_rows(
     load_id: int,
 ) -> int:
     """Returns the number of rows."""
-    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(
-        table, column_list([*OWN_COLUMNS, *columns])
-    )
-
     # A COPY for each batch, because only the end of one waits for the server. Otherwise libpq would buffer
     # the whole file. A COPY that is long about it then means a frozen worker, which `locks` relies on.
-    def send(chunk: memoryview) -> int:
-        with connection.cursor() as cursor:
-            with cursor.copy(statement) as copy:
-                copy.write(chunk)
-            return cursor.rowcount
-
+    send = partial(_send, connection, table, columns)
     chunks = _as_csv(batches, load_id)
     first = next(chunks, None)
     rows = send(first) if first else 0
@@ -45,6 +37,27 @@ def copy_rows(
             rows += sending.result() if sending else 0
             sending = sender.submit(send, chunk)
         return rows + (sending.result() if sending else 0)
+
+
+def copy_small_files(
+    connection: Connection,
+    table: sql.Identifier,
+    columns: Sequence[str],
+    batches_by_load_id: Mapping[int, Iterable[pa.RecordBatch]],
+) -> None:
+    """The rows of several files that have the same columns, in one COPY."""
+    chunks = (chunk for load_id, batches in batches_by_load_id.items() for chunk in _as_csv(batches, load_id))
+    _send(connection, table, columns, b"".join(chunks))
+
+
+def _send(
+    connection: Connection, table: sql.Identifier, columns: Sequence[str], csv: bytes | memoryview
+) -> int:
+    statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)")
+    with connection.cursor() as cursor:
+        with cursor.copy(statement.format(table, column_list([*OWN_COLUMNS, *columns]))) as copy:
+            copy.write(csv)
+        return cursor.rowcount
 
 
 def _as_csv(batches: Iterable[pa.RecordBatch], load_id: int) -> Iterator[memoryview]:

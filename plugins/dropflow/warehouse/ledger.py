@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from psycopg import Cursor
+from psycopg.types.json import Json
 
 from dropflow.warehouse.connection import Connection
 
@@ -90,25 +91,45 @@ def supersede(connection: Connection, feed: str, *, by: int, sha256: str | None 
         _search(connection, query, by, feed)
 
 
+def reserve_ids(connection: Connection, feed: str, drops: Sequence[Drop]) -> dict[str, int]:
+    """Ids by claim key, for those of these appended files that have no entry and repeat no earlier load."""
+    query = f"""
+        SELECT claim_key, nextval('dropflow.files_load_id_seq')
+        FROM unnest(%s::text[], %s::text[]) AS new (claim_key, sha256)
+        WHERE (SELECT load_id FROM dropflow.files WHERE claim_key = new.claim_key) IS NULL
+          AND (SELECT load_id FROM dropflow.files WHERE feed = %s AND sha256 = new.sha256 AND {_IN_EFFECT}) IS NULL
+    """
+    keys, hashes = [drop.claim_key for drop in drops], [drop.sha256 for drop in drops]
+    return dict(_search(connection, query, keys, hashes, feed))
+
+
 def record(
-    connection: Connection, feed: str, mode: str, drop: Drop, entry: Entry, duplicate_of: int | None = None
-) -> Entry:
-    values = {
-        **vars(entry),
-        **vars(drop.origin),
-        "feed": feed,
-        "mode": mode,
-        "sha256": drop.sha256,
-        "bytes": drop.size,
-        "claim_key": drop.claim_key,
-        "arrived_at": drop.arrived_at,
-        "duplicate_of": duplicate_of,
-    }
+    connection: Connection,
+    feed: str,
+    mode: str,
+    entries: Sequence[tuple[Drop, Entry]],
+    duplicate_of: int | None = None,
+) -> None:
+    rows = [
+        {
+            **vars(entry),
+            **vars(drop.origin),
+            "feed": feed,
+            "mode": mode,
+            "sha256": drop.sha256,
+            "bytes": drop.size,
+            "claim_key": drop.claim_key,
+            "arrived_at": drop.arrived_at.isoformat(),
+            "duplicate_of": duplicate_of,
+        }
+        for drop, entry in entries
+    ]
+    columns = ", ".join(rows[0])
     connection.execute(
-        f"INSERT INTO dropflow.files ({', '.join(values)}) VALUES ({', '.join(['%s'] * len(values))})",
-        list(values.values()),
+        f"INSERT INTO dropflow.files ({columns}) "
+        f"SELECT {columns} FROM json_populate_recordset(NULL::dropflow.files, %s)",
+        (Json(rows),),
     )
-    return entry
 
 
 def mark_retried(connection: Connection, claim_keys: Sequence[str]) -> None:

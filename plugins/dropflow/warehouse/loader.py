@@ -1,9 +1,9 @@
-"""One file, one transaction: its rows, the changes they need in the table, and its ledger entry."""
+"""One transaction holds a file's rows, the changes they need in the table, and its ledger entry."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Protocol, cast
 
 import psycopg
@@ -14,7 +14,7 @@ from dropflow.errors import BadFile
 from dropflow.settings import TYPES, FeedSettings
 from dropflow.warehouse import ledger, tables
 from dropflow.warehouse.connection import Connection
-from dropflow.warehouse.copying import copy_rows
+from dropflow.warehouse.copying import copy_rows, copy_small_files
 from dropflow.warehouse.ledger import Drop, Entry
 from dropflow.warehouse.locks import feed_scope, locked_transaction
 from dropflow.warehouse.merging import merge_rows
@@ -36,10 +36,19 @@ class Rows(Protocol):
     def batches(self) -> Iterator[pa.RecordBatch]: ...
 
 
+@dataclass(frozen=True)
+class SmallFile:
+    """A file that has been read whole."""
+
+    drop: Drop
+    columns: tuple[str, ...]
+    batches: list[pa.RecordBatch]
+
+
 class Loader:
     """Records what becomes of one feed's files. A file that already has an entry gets that entry back.
 
-    Both methods call `confirm` last before they commit. If it raises, nothing is recorded.
+    The methods that record call `confirm` last before they commit. If it raises, nothing is recorded.
     """
 
     def __init__(
@@ -62,12 +71,12 @@ class Loader:
         # How to read the file and which lock to take both depend on the table's shape, which is certain only
         # under the lock. Upgrading a lock could deadlock, so when the guess was wrong we start again.
         while True:
-            settings = self._reading_settings()
+            settings = self.reading_settings()
             with read(settings) as rows, _blaming_the_file():
                 exclusive = self._needs_table_alone(rows.columns)
-                with self._transaction(drop, exclusive=exclusive):
+                with self._transaction([drop], exclusive=exclusive):
                     misjudged_lock = self._needs_table_alone(rows.columns) and not exclusive
-                    if misjudged_lock or self._reading_settings() != settings:
+                    if misjudged_lock or self.reading_settings() != settings:
                         continue
                     settled = self._settle(drop, confirm)
                     if isinstance(settled, Entry):
@@ -76,26 +85,57 @@ class Loader:
                     confirm()
                     return self._record(drop, entry)
 
+    def append_together(
+        self, files: Sequence[SmallFile], read_with: FeedSettings, confirm: Callable[[], None]
+    ) -> dict[str, Entry]:
+        """Append the plain cases in one transaction, and return their entries by claim key.
+
+        What is left for `load`: files with an entry, duplicates, and those that change the table.
+        Raises BadFile, having changed nothing, if Postgres refuses any one of them.
+        """
+        with _blaming_the_file(), self._transaction([file.drop for file in files], exclusive=False):
+            if self.reading_settings() != read_with:
+                return {}
+            first_of_content: dict[str | None, SmallFile] = {}
+            for file in files:
+                first_of_content.setdefault(file.drop.sha256, file)
+            plain = [file for file in first_of_content.values() if not self._needs_table_alone(file.columns)]
+            ids = ledger.reserve_ids(self._connection, self._feed, [file.drop for file in plain])
+
+            entries = []
+            by_columns: dict[tuple[str, ...], dict[int, list[pa.RecordBatch]]] = {}
+            for file in plain:
+                if load_id := ids.get(file.drop.claim_key):
+                    by_columns.setdefault(file.columns, {})[load_id] = file.batches
+                    rows = sum(batch.num_rows for batch in file.batches)
+                    entries.append((file.drop, Entry(load_id, file.drop.name, "loaded", rows)))
+            for columns, batches in by_columns.items():
+                copy_small_files(self._connection, tables.table_of(self._feed), columns, batches)
+            confirm()
+            if entries:
+                ledger.record(self._connection, self._feed, "append", entries)
+            return {drop.claim_key: entry for drop, entry in entries}
+
     def quarantine(self, drop: Drop, reason: str, confirm: Callable[[], None]) -> Entry:
         storable = reason.replace("\0", "\\0").encode(errors="backslashreplace").decode()
-        with self._transaction(drop, exclusive=False):
+        with self._transaction([drop], exclusive=False):
             settled = self._settle(drop, confirm)
             if isinstance(settled, Entry):
                 return settled
             confirm()
             return self._record(drop, Entry(settled, drop.name, "quarantined", 0, storable))
 
-    def _reading_settings(self) -> FeedSettings:
+    def reading_settings(self) -> FeedSettings:
         """A column keeps its type when the settings stop declaring it, so its values are still checked."""
         stored = {name: kind for name, kind in self._shape.types.items() if kind in TYPES and kind != "text"}
         return replace(self._settings, types={**stored, **self._settings.types})
 
-    def _needs_table_alone(self, columns: list[str]) -> bool:
+    def _needs_table_alone(self, columns: Sequence[str]) -> bool:
         return self._settings.mode != "append" or not self._shape.suits(self._target, columns)
 
     @contextmanager
-    def _transaction(self, drop: Drop, *, exclusive: bool) -> Iterator[None]:
-        names = f"claim {drop.claim_key}", f"content {drop.sha256}"
+    def _transaction(self, drops: Sequence[Drop], *, exclusive: bool) -> Iterator[None]:
+        names = [name for drop in drops for name in (f"claim {drop.claim_key}", f"content {drop.sha256}")]
         with locked_transaction(self._connection, feed_scope(self._feed), *names, exclusive=exclusive):
             self._shape = tables.describe(self._connection, self._feed, known_to_be_ours=self._shape.exists)
             yield
@@ -138,7 +178,8 @@ class Loader:
         return Entry(load_id, drop.name, "loaded", count)
 
     def _record(self, drop: Drop, entry: Entry, duplicate_of: int | None = None) -> Entry:
-        return ledger.record(self._connection, self._feed, self._settings.mode, drop, entry, duplicate_of)
+        ledger.record(self._connection, self._feed, self._settings.mode, [(drop, entry)], duplicate_of)
+        return entry
 
 
 @contextmanager

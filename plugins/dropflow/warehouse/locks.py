@@ -27,15 +27,17 @@ def locked_transaction(connection: Connection, scope: str, *within: str, exclusi
 
     Waits for as long as the holders are at work.
     """
-    ids = [_lock_id(scope), *(_lock_id(f"{scope}\0{name}") for name in within)]
-    calls = ["pg_advisory_xact_lock(%s::bigint)"] * len(ids)
-    if not exclusive:
-        calls[0] = "pg_advisory_xact_lock_shared(%s::bigint)"
+    ids = [_lock_id(scope), *sorted({_lock_id(f"{scope}\0{name}") for name in within})]
+    first = "pg_advisory_xact_lock" if exclusive else "pg_advisory_xact_lock_shared"
+    statement = f"""
+        SELECT CASE WHEN position = 1 THEN {first}(id) ELSE pg_advisory_xact_lock(id) END
+        FROM unnest(%s::bigint[]) WITH ORDINALITY AS wanted (id, position)
+    """
     while True:
         acquired = False
         try:
             with connection.transaction():
-                connection.execute(f"SELECT {', '.join(calls)}", ids)
+                connection.execute(statement, (ids,))
                 acquired = True
                 yield
                 return
