@@ -74,7 +74,6 @@ services:
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       <<: *probe
-      interval: 20s  # nothing acts on this check or on Redis's, and each costs CPU
       # Over TCP, because the official image's first start answers on the socket before it is ready.
       test: [CMD, "/usr/lib/postgresql/${POSTGRES_VERSION}/bin/pg_isready", -q, -h, 127.0.0.1]
 
@@ -89,7 +88,6 @@ services:
     tmpfs: [/data]
     healthcheck:
       <<: *probe
-      interval: 20s
       test: [CMD, redis-cli, -e, ping]
 
   init:

@@ -9,11 +9,11 @@ import time
 import psycopg
 
 _POLL_BUSY_SECONDS = 0.015
-_POLL_IDLE_SECONDS = 0.1
+_POLL_IDLE_SECONDS = 0.08
 _BUSY_FOR_SECONDS = 3
 # Timetables, retries and timeouts show in no row until a loop has run, so one runs this often regardless.
-_SHORTEST_TICK_SECONDS = 2.0
-_LONGEST_TICK_SECONDS = 5.0
+_SHORTEST_TICK_SECONDS = 1.0
+_LONGEST_TICK_SECONDS = 4.0
 _TICK_PER_LOOP_SECOND = 30
 # A loop can leave work for the next that changes no row watched here, such as skipping a task.
 _FOLLOW_UP_LOOPS = 2
