@@ -106,7 +106,8 @@ def _append_small_files(claims: Iterable[Claim], loader: Loader, origin: Origin)
 
     It deals with no fault: whatever it leaves out is then loaded alone, which finds the reason.
     """
-    settings, files, held, room = loader.reading_settings(), [], [], _GROUP_BYTES
+    settings, files, room = loader.reading_settings(), [], _GROUP_BYTES
+    held: list[OpenClaim] = []
 
     def confirm() -> None:
         if any(opened.changed() for opened in held):

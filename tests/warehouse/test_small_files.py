@@ -29,7 +29,9 @@ def test_a_mixed_batch_ends_as_its_files_would_one_by_one(orders, seed):
     texts = ["a,b,c\nfirst,x,z\n"] + [chooser.choice(kinds).format(chooser.randrange(8)) for _ in range(40)]
 
     def contents():
-        query = "SELECT name, state, rows, _row, a, b, c FROM dropflow.files LEFT JOIN orders ON load_id = _load_id"
+        query = """
+            SELECT name, state, rows, _row, a, b, c FROM dropflow.files LEFT JOIN orders ON load_id = _load_id
+        """
         return sorted(orders.sql(query), key=str)
 
     for claim in claim_all(orders, texts):

@@ -62,7 +62,7 @@ class DropSensor(BaseSensorOperator):
             self.watch = Watch(Feed(feed).folder.path)
         else:
             raise ValueError("DropSensor takes either folder= or feed=.")
-        if self.has_dag() and self.dag.max_active_runs != 1:
+        if (dag := self.get_dag()) and dag.max_active_runs != 1:
             raise ValueError(f"DropSensor needs max_active_runs=1 on the DAG {self.dag_id}.")
         self.deferrable = deferrable
         # Going straight to the triggerer saves a worker's turn between one run and the next.

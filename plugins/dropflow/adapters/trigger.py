@@ -29,7 +29,7 @@ class DropTrigger(BaseTrigger):
     """
 
     def __init__(self, *, watch: dict[str, Any], poke_interval: float) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.watch = Watch(**watch)
         self.poke_interval = poke_interval
 

@@ -56,7 +56,8 @@ def _build_validators_once() -> None:
     from airflow.sdk.execution_time import comms, task_runner
     from pydantic import JsonValue, TypeAdapter
 
-    built = {id(kind): TypeAdapter[Any](kind) for kind in (comms.ToTask, JsonValue)}
+    kinds: tuple[Any, ...] = comms.ToTask, JsonValue
+    built = {id(kind): TypeAdapter(kind) for kind in kinds}
 
     def validator(kind: Any) -> Any:
         return built.get(id(kind)) or TypeAdapter(kind)

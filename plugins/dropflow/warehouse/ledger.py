@@ -97,7 +97,8 @@ def reserve_ids(connection: Connection, feed: str, drops: Sequence[Drop]) -> dic
         SELECT claim_key, nextval('dropflow.files_load_id_seq')
         FROM unnest(%s::text[], %s::text[]) AS new (claim_key, sha256)
         WHERE (SELECT load_id FROM dropflow.files WHERE claim_key = new.claim_key) IS NULL
-          AND (SELECT load_id FROM dropflow.files WHERE feed = %s AND sha256 = new.sha256 AND {_IN_EFFECT}) IS NULL
+          AND (SELECT load_id FROM dropflow.files
+               WHERE feed = %s AND sha256 = new.sha256 AND {_IN_EFFECT}) IS NULL
     """
     keys, hashes = [drop.claim_key for drop in drops], [drop.sha256 for drop in drops]
     return dict(_search(connection, query, keys, hashes, feed))
