@@ -72,6 +72,11 @@ def fingerprint(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def arrival(status: os.stat_result) -> tuple[int, int]:
+    """Sorts files in the order they came."""
+    return status.st_ctime_ns, status.st_mtime_ns
+
+
 def file_system_time(directory: Path) -> float:
     """Now, by the clock that stamps the files, which on a network mount is the server's.
 

@@ -46,7 +46,7 @@ def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
         return is_temporary(name) and not (suffix and name.endswith(suffix) and name[0] != ".")
 
     present = dict(disk.regular_files(directory, skip=skip))
-    wanted = sorted(filter(rules.wants, present), key=lambda name: (*_arrival(present[name]), name))
+    wanted = sorted(filter(rules.wants, present), key=lambda name: (*disk.arrival(present[name]), name))
     if not wanted:
         return Scan([], 0, None)
 
@@ -67,7 +67,3 @@ def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
             if rules.in_order:
                 break
     return Scan(ready, len(wanted) - len(ready), min(looks, default=None))
-
-
-def _arrival(status: os.stat_result) -> tuple[int, int]:
-    return status.st_ctime_ns, status.st_mtime_ns

@@ -1,5 +1,6 @@
 """The two databases and their three logins."""
 
+import os
 import time
 
 import psycopg
@@ -11,6 +12,12 @@ from dropflow.warehouse import Connection
 
 DATABASES = ("airflow", "warehouse")
 _POSTGRES_WAIT_SECONDS = 120
+
+
+def connect_to_airflow() -> Connection:
+    """Airflow's own database, without importing Airflow."""
+    dsn = os.environ["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].replace("+psycopg2", "")
+    return psycopg.connect(dsn, autocommit=True)
 
 
 def connect_when_up(dsn: str) -> Connection:

@@ -71,15 +71,15 @@ def _pace_the_scheduler() -> None:
     from airflow.configuration import conf
     from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
 
+    from dropflow.stack.databases import connect_to_airflow
     from dropflow.stack.pacing import Pacer
 
     schedule = SchedulerJobRunner._do_scheduling
 
     @cache
     def pacer() -> Pacer:
-        dsn = conf.get("database", "sql_alchemy_conn").replace("+psycopg2", "")
         deep_queue = max(8, conf.getint("core", "parallelism") // 3)
-        return Pacer(psycopg.connect(dsn, autocommit=True), deep_queue=deep_queue)
+        return Pacer(connect_to_airflow(), deep_queue=deep_queue)
 
     def schedule_when_due(self: Any, session: Any) -> int:
         self._scheduler_idle_sleep_time = 0

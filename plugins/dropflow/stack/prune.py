@@ -14,6 +14,7 @@ import psycopg
 
 from dropflow.errors import DropflowError
 from dropflow.feeds import list_feeds
+from dropflow.stack.databases import connect_to_airflow
 from dropflow.warehouse import Connection
 
 _BATCH = 1000
@@ -103,8 +104,7 @@ def prune_archives() -> int:
 
 def main() -> None:
     logs_days, history_days = (int(os.environ.get(f"KEEP_{name}_DAYS") or 0) for name in ("LOGS", "HISTORY"))
-    dsn = os.environ["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].replace("+psycopg2", "")
-    with psycopg.connect(dsn, autocommit=True) as airflow:
+    with connect_to_airflow() as airflow:
         logs = prune_logs(airflow, logs_days) if logs_days > 0 else 0
         rows = prune_history(airflow, history_days) if history_days > 0 else 0
     print(f"Pruned {logs} log files, {rows} history records and {prune_archives()} archived files.")

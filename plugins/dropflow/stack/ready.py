@@ -1,12 +1,10 @@
 """The last step of `make up`: wait until every DAG file is parsed and every continuous DAG is waiting."""
 
-import os
 import sys
 import time
 
-import psycopg
-
 from dropflow.feeds import known_feeds
+from dropflow.stack.databases import connect_to_airflow
 
 _WAIT_SECONDS = 180
 
@@ -26,8 +24,7 @@ _NOT_YET_WAITING = """
 
 def main() -> int:
     deadline = time.monotonic() + _WAIT_SECONDS
-    dsn = os.environ["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].replace("+psycopg2", "")
-    with psycopg.connect(dsn, autocommit=True) as airflow:
+    with connect_to_airflow() as airflow:
         while True:
             errors = airflow.execute("SELECT filename, stacktrace FROM import_error").fetchall()
             parsed = {dag_id for (dag_id,) in airflow.execute("SELECT dag_id FROM dag WHERE NOT is_stale")}

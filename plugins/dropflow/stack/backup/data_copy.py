@@ -71,7 +71,7 @@ class DataCopy:
                     for parts, status in self._walk((top,)):
                         with suppress(FileNotFoundError, NotADirectoryError):  # it has moved on
                             self._copy(writer, parts, status)
-        by_arrival = sorted(self._copies.items(), key=lambda item: arrival(item[1].status))
+        by_arrival = sorted(self._copies.items(), key=lambda item: disk.arrival(item[1].status))
         places = ((self._place(parts), copy.member) for parts, copy in by_arrival)
         return {"/".join(("data", *place)): member for place, member in places if place}
 
@@ -144,7 +144,3 @@ def _identity(parts: Parts, status: os.stat_result) -> tuple[object, ...]:
 
 def _content(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def arrival(status: os.stat_result) -> tuple[int, int]:
-    return status.st_ctime_ns, status.st_mtime_ns

@@ -13,7 +13,7 @@ from typing import IO
 from dropflow.errors import DropflowError
 from dropflow.folder import disk
 from dropflow.stack.backup import archive
-from dropflow.stack.backup.data_copy import OWN_PREFIX, arrival
+from dropflow.stack.backup.data_copy import OWN_PREFIX
 from dropflow.stack.stamp import Stamp
 
 # While this folder exists the restore is half done, and `make up` refuses to start.
@@ -88,7 +88,7 @@ def _unpack(source: IO[bytes], staging: Path, owner: os.stat_result) -> None:
         with suppress(PermissionError):
             os.chown(path, *ids, follow_symlinks=False)
         if member.isfile() and place.startswith("data/feeds/"):
-            previous = arrival(path.stat())
+            previous = disk.arrival(path.stat())
 
 
 def _turn(member: tarfile.TarInfo, depth: int) -> tuple[int, int]:
@@ -97,7 +97,7 @@ def _turn(member: tarfile.TarInfo, depth: int) -> tuple[int, int]:
 
 def _arrive_after(previous: tuple[int, int], path: Path, mtime: float) -> None:
     """Waiting files load in order of ctime, then mtime, and ctime moves in ticks of some milliseconds."""
-    while arrival(path.stat()) <= previous:
+    while disk.arrival(path.stat()) <= previous:
         os.utime(path, (mtime, mtime))
 
 
