@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help up down demo status logs password sql airflow retry unload backup restore worker local \
+.PHONY: help up down demo status logs password sql airflow retry accept unload backup restore worker local \
 	test test-slow test-faults bench lint lock
 
 # Taken as typed: make must not expand a $ in a query or a feed's name.
@@ -34,6 +34,9 @@ airflow: ## Run Airflow's command line: ARGS='dags list'
 
 retry: ## Send a feed's quarantined files round again: FEED=name
 	@scripts/run python -m dropflow retry -- "$${FEED:?name a feed: make retry FEED=name}"
+
+accept: ## Load a file that is held on a doubt, or a duplicate: ID=its load_id
+	@scripts/run python -m dropflow accept -- "$${ID:?name a file: make accept ID=12}"
 
 unload: ## Take one appended load back out: ID=its load_id
 	@scripts/run python -m dropflow unload -- "$${ID:?name a load: make unload ID=12}"

@@ -7,24 +7,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dropflow.adapters.drop_task import DroppedFile as DroppedFile
-    from dropflow.adapters.drop_task import drop_task as drop_task
-    from dropflow.adapters.feed_dag import feed_dags as feed_dags
-    from dropflow.adapters.feed_dag import table_asset as table_asset
-    from dropflow.adapters.sensor import DropSensor as DropSensor
+    from dropflow.airflow.drop_task import DroppedFile as DroppedFile
+    from dropflow.airflow.drop_task import drop_task as drop_task
+    from dropflow.airflow.feed_dag import feed_dags as feed_dags
+    from dropflow.airflow.feed_dag import table_asset as table_asset
+    from dropflow.airflow.sensor import DropSensor as DropSensor
     from dropflow.errors import BadFile as BadFile
     from dropflow.feeds import data_dir as data_dir
     from dropflow.handing import hand_over as hand_over
 
 _HOMES = {
     "BadFile": "errors",
-    "DroppedFile": "adapters.drop_task",
-    "DropSensor": "adapters.sensor",
+    "DroppedFile": "airflow.drop_task",
+    "DropSensor": "airflow.sensor",
     "data_dir": "feeds",
-    "drop_task": "adapters.drop_task",
-    "feed_dags": "adapters.feed_dag",
+    "drop_task": "airflow.drop_task",
+    "feed_dags": "airflow.feed_dag",
     "hand_over": "handing",
-    "table_asset": "adapters.feed_dag",
+    "table_asset": "airflow.feed_dag",
 }
 
 

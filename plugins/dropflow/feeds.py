@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dropflow.errors import FolderError
-from dropflow.folder import Folder, Rules, disk, display, is_temporary, slug
-from dropflow.folder.names import NAME_MAX
-from dropflow.folder.places import FEEDS
+from dropflow.files import disk
+from dropflow.files.names import NAME_MAX, display, is_temporary, slug
+from dropflow.files.places import FEEDS
+from dropflow.folder import Folder, Rules
 from dropflow.settings import FeedSettings, load_settings
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
@@ -37,6 +38,10 @@ class Feed:
     @property
     def folder(self) -> Folder:
         return Folder(data_dir(), f"{FEEDS}/{self.name}")
+
+    @property
+    def store(self) -> Folder:
+        return self.folder
 
     @property
     def dag_id(self) -> str:

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from dropflow.feeds import Feed, data_dir
-from dropflow.folder import Rules, disk, linux
+from dropflow.files import disk, linux
+from dropflow.folder import Rules
 from dropflow.folder.readiness import seconds_to_wait
 
 

@@ -5,17 +5,18 @@ the entry under the claim's key and has only the move left to do.
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import BinaryIO, Literal
 
-from dropflow import warehouse
 from dropflow.errors import BadFile
 from dropflow.feeds import Feed
 from dropflow.folder import Claim, OpenClaim
-from dropflow.readers import Table, convert_text, open_table
+from dropflow.formats import Part, convert_text, read_parts
+from dropflow.ledger import migrate
+from dropflow.postgres import connect
 from dropflow.settings import FeedSettings
 from dropflow.warehouse import Drop, Entry, Origin, ledger
 from dropflow.warehouse.loader import Loader, SmallFile
@@ -43,6 +44,11 @@ class _Withdrawn(Exception):
     """The file is no longer the one that was read."""
 
 
+@contextmanager
+def open_table(file: BinaryIO, name: str, settings: FeedSettings) -> Iterator[Part]:
+    yield next(read_parts(file, name, settings))
+
+
 def load_batch(feed: Feed, keys: Sequence[str], dsn: str, origin: Origin) -> list[Outcome]:
     """Load the claims with these keys, oldest first. Safe to run again, or twice at once.
 
@@ -57,8 +63,8 @@ def load_batch(feed: Feed, keys: Sequence[str], dsn: str, origin: Origin) -> lis
     folder.sync()  # in case the task that claimed them died before it could
 
     outcomes = []
-    with warehouse.connect(dsn) as connection:
-        warehouse.migrate(connection)
+    with connect(dsn) as connection:
+        migrate(connection)
         loader = Loader(connection, feed.name, settings, convert_text)
         for group in _groups(sorted(due)):
             claims = {key: folder.find(key) for key in group}
@@ -82,15 +88,15 @@ def load_batch(feed: Feed, keys: Sequence[str], dsn: str, origin: Origin) -> lis
 
 def loaded_in_run(dsn: str, feed: Feed, run_id: str) -> tuple[int, int]:
     """How many files and rows a DAG run loaded, over all its tasks and tries."""
-    with warehouse.connect(dsn) as connection:
-        warehouse.migrate(connection)
+    with connect(dsn) as connection:
+        migrate(connection)
         return ledger.loaded_in_run(connection, feed.name, run_id)
 
 
 def retry(feed: Feed, dsn: str, keys: Sequence[str] | None = None) -> list[str]:
     """Send quarantined files round again and note that in the ledger. Returns their keys."""
-    with warehouse.connect(dsn) as connection:
-        warehouse.migrate(connection)
+    with connect(dsn) as connection:
+        migrate(connection)
         retried = feed.folder.retry(keys)
         ledger.mark_retried(connection, retried)
     return retried
@@ -158,7 +164,7 @@ def _enter_in_ledger(claim: Claim, loader: Loader, origin: Origin) -> Entry | No
                 opened = stack.enter_context(claim.open())
                 file, drop = opened.file, _drop_of(claim, origin, opened)
 
-                def read(settings: FeedSettings) -> AbstractContextManager[Table]:
+                def read(settings: FeedSettings) -> AbstractContextManager[Part]:
                     file.seek(0)
                     return open_table(file, claim.name, settings)
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from dropflow.errors import DropflowError
 from dropflow.feeds import Feed
-from dropflow.folder import disk, is_temporary
-from dropflow.warehouse import Connection
+from dropflow.files import disk
+from dropflow.files.names import is_temporary
+from dropflow.postgres import Connection
 from dropflow.warehouse.overview import files_by_state
 
 

@@ -8,6 +8,6 @@ def get_provider_info() -> dict[str, Any]:
         "package-name": "dropflow",
         "name": "Dropflow",
         "description": "Waits for whole files in a folder, and hands them to mapped tasks.",
-        "sensors": [{"integration-name": "Dropflow", "python-modules": ["dropflow.adapters.sensor"]}],
-        "triggers": [{"integration-name": "Dropflow", "python-modules": ["dropflow.adapters.trigger"]}],
+        "sensors": [{"integration-name": "Dropflow", "python-modules": ["dropflow.airflow.sensor"]}],
+        "triggers": [{"integration-name": "Dropflow", "python-modules": ["dropflow.airflow.trigger"]}],
     }

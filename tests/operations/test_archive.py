@@ -10,7 +10,8 @@ from importlib.metadata import version
 import pytest
 
 from dropflow.errors import DropflowError
-from dropflow.folder import Folder, Rules, disk
+from dropflow.files import disk
+from dropflow.folder import Folder, Rules
 from dropflow.stack.backup import archive
 from dropflow.stack.backup.data_copy import DataCopy
 from dropflow.stack.backup.restoring import restore_files, verify

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from dropflow.adapters.trigger import DropTrigger
+from dropflow.airflow.trigger import DropTrigger
 
 
 @pytest.fixture

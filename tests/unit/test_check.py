@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from dropflow.cli import main
-from dropflow.readers import text
+from dropflow.formats import text
 from dropflow.settings import FeedSettings, load_settings
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from dropflow import loading
 from dropflow.folder import MAX_CRASHES
-from dropflow.warehouse import connect, connection, locks
+from dropflow.postgres import connect, connection, locks
 
 ROWS = "n\n1\n2\n3\n"
 

@@ -2,8 +2,9 @@ import psycopg
 import pytest
 
 from dropflow.errors import DropflowError
-from dropflow.warehouse import connect, migrate
-from dropflow.warehouse.migrations import MIGRATIONS
+from dropflow.ledger import migrate
+from dropflow.ledger.migrations import MIGRATIONS
+from dropflow.postgres import connect
 
 NEXT_STEP = "ALTER TABLE dropflow.files ADD label text; UPDATE dropflow.files SET label = upper(name)"
 

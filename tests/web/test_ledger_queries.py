@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from dropflow.overview import glance_at
-from dropflow.warehouse import connect
+from dropflow.postgres import connect
 from dropflow.warehouse.overview import PAGE_ENTRIES, find_record, first_rows, rows_over_time, search
 from tests.warehouse.conftest import dsn, orders, postgres  # noqa: F401
 

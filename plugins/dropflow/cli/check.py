@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     settings = _settings(args)
     with args.file.open("rb") as file:
         if args.propose:
-            from dropflow.readers.proposal import propose_settings
+            from dropflow.formats.proposal import propose_settings
 
             _print([propose_settings(file, args.file.name, settings)])
         else:
@@ -54,13 +54,13 @@ def _settings(args: argparse.Namespace) -> FeedSettings:
 
 
 def _rows(file: BinaryIO, name: str, settings: FeedSettings) -> Iterable[str]:
-    from dropflow.readers import open_table  # Arrow is slow to import, and other commands do without
+    from dropflow.formats import read_parts  # Arrow is slow to import, and other commands do without
 
     # A file loads whole or not at all, so it is read to its end before a row is shown.
-    with open_table(file, name, settings) as table:
+    for table in read_parts(file, name, settings):
         if not sum(batch.num_rows for batch in table.batches):
             print(f"The file has no rows. Its columns are: {', '.join(table.columns)}.", file=sys.stderr)
-    with open_table(file, name, settings) as table:
+    for table in read_parts(file, name, settings):
         for batch in table.batches:
             yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in batch.to_pylist())
 

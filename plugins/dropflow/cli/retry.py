@@ -15,7 +15,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 def run(args: argparse.Namespace) -> int:
     from dropflow.feeds import list_feeds
     from dropflow.loading import retry
-    from dropflow.warehouse.connection import dsn_from_environment
+    from dropflow.postgres.connection import dsn_from_environment
 
     feeds = {feed.name: feed for feed in list_feeds()}
     if args.feed not in feeds:

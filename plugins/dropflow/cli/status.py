@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from dropflow.errors import DropflowError
 
 if TYPE_CHECKING:
+    from dropflow.airflow.internals.activity import Activity
     from dropflow.overview import Glance
-    from dropflow.stack.activity import Activity
 
 _STAGES = ("waiting", "loading", "loaded", "duplicate", "quarantined")
 
@@ -36,10 +36,10 @@ def run(args: argparse.Namespace) -> int:
             "This reads a running stack from the inside. In the project's folder, run: make status"
         )
 
+    from dropflow.airflow.internals.activity import read_activity
     from dropflow.feeds import known_feeds, strays
     from dropflow.overview import glance_at
-    from dropflow.stack.activity import read_activity
-    from dropflow.warehouse.connection import connect, dsn_from_environment
+    from dropflow.postgres.connection import connect, dsn_from_environment
 
     with dsn_from_environment() as dsn, connect(dsn) as warehouse, connect(airflow_dsn) as airflow:
         activity, glances = read_activity(airflow), glance_at(warehouse, known_feeds())
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _slots() -> int:
-    from dropflow.stack.activity import worker_slots
+    from dropflow.airflow.internals.activity import worker_slots
 
     if os.environ["AIRFLOW__CORE__EXECUTOR"] == "LocalExecutor":
         return int(os.environ["AIRFLOW__CORE__PARALLELISM"])

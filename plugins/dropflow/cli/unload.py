@@ -11,8 +11,10 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(args: argparse.Namespace) -> int:
-    from dropflow.warehouse import connect, migrate, unload
-    from dropflow.warehouse.connection import dsn_from_environment
+    from dropflow.ledger import migrate
+    from dropflow.postgres import connect
+    from dropflow.postgres.connection import dsn_from_environment
+    from dropflow.warehouse import unload
 
     with dsn_from_environment() as dsn, connect(dsn) as connection:
         migrate(connection)

@@ -2,7 +2,6 @@
 
 from dropflow.folder.claim import MAX_CRASHES, Claim, OpenClaim
 from dropflow.folder.folder import Folder
-from dropflow.folder.names import display, is_temporary, slug
 from dropflow.folder.packing import pack
 from dropflow.folder.readiness import Rules
 from dropflow.folder.scan import ReadyFile, Scan
@@ -15,8 +14,5 @@ __all__ = [
     "ReadyFile",
     "Rules",
     "Scan",
-    "display",
-    "is_temporary",
     "pack",
-    "slug",
 ]

@@ -11,9 +11,10 @@ from io import BufferedReader
 from pathlib import Path
 
 from dropflow.errors import BadFile
-from dropflow.folder import disk, keys, linux, parcel
-from dropflow.folder.names import display, reason_name
-from dropflow.folder.places import Places
+from dropflow.files import disk, keys, linux
+from dropflow.files.names import display, reason_name
+from dropflow.files.places import Places
+from dropflow.folder import parcel
 
 MAX_CRASHES = 3
 
@@ -31,7 +32,7 @@ class OpenClaim:
         if linux.has_writer(self.file.fileno()):
             return True
         try:
-            return disk.fingerprint(self._path.lstat()) != disk.fingerprint(self._status)
+            return disk.version(self._path.lstat()) != disk.version(self._status)
         except FileNotFoundError:
             return True
 

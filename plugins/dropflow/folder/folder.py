@@ -9,11 +9,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from dropflow.errors import FolderError
-from dropflow.folder import disk, parcel
+from dropflow.files import disk
+from dropflow.files.keys import is_key, new_keys
+from dropflow.files.names import display
+from dropflow.files.places import Places
+from dropflow.folder import parcel
 from dropflow.folder.claim import Claim
-from dropflow.folder.keys import is_key, new_keys
-from dropflow.folder.names import display
-from dropflow.folder.places import Places
 from dropflow.folder.readiness import Rules
 from dropflow.folder.scan import ReadyFile, Scan, scan
 

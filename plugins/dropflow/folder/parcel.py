@@ -8,9 +8,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from dropflow.folder import disk, linux
-from dropflow.folder.names import REASON_SUFFIX, is_temporary
-from dropflow.folder.places import Places, split_returned
+from dropflow.files import disk, linux
+from dropflow.files.names import REASON_SUFFIX, is_temporary
+from dropflow.files.places import Places, split_returned
 from dropflow.folder.scan import ReadyFile
 
 ATTEMPT_PREFIX = ".attempt-"
@@ -30,7 +30,7 @@ def fill(parcel: Path, file: ReadyFile, places: Places) -> Path | None:
     source = places.waiting / file.relative
     returned, relative = split_returned(file.relative)
     try:
-        if disk.fingerprint(source.lstat()) != disk.fingerprint(file.status):
+        if disk.version(source.lstat()) != disk.version(file.status):
             return None
         # The marker goes first: left behind by a crash, it would vouch for the next file of this name.
         if file.marker:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from dropflow.folder import linux
+from dropflow.files import linux
 
 DEFAULT_SETTLE_SECONDS = 2.0
 

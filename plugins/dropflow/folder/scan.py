@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from dropflow.folder import disk
-from dropflow.folder.names import display, is_temporary
+from dropflow.files import disk
+from dropflow.files.names import display, is_temporary
 from dropflow.folder.readiness import Rules, seconds_to_wait
 
 # A writer may close at any moment, and closing leaves no trace on the file.

@@ -8,7 +8,7 @@ from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
 from dropflow.errors import DropflowError
-from dropflow.warehouse import Connection
+from dropflow.postgres import Connection
 
 DATABASES = ("airflow", "warehouse")
 _POSTGRES_WAIT_SECONDS = 120

@@ -5,10 +5,11 @@ import sys
 from urllib.parse import urlsplit
 
 from dropflow.errors import DropflowError
+from dropflow.ledger import migrate
+from dropflow.postgres import connect
 from dropflow.stack.backup.taking import back_up_this_stack
 from dropflow.stack.databases import connect_when_up, create_databases
 from dropflow.stack.stamp import Stamp
-from dropflow.warehouse import connect, migrate
 
 # Tells scripts/up to stop the services, and to run this again where it can reach the project's folder.
 _EXIT_BACKUP_NEEDED = 3

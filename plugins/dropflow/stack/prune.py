@@ -14,8 +14,8 @@ import psycopg
 
 from dropflow.errors import DropflowError
 from dropflow.feeds import list_feeds
+from dropflow.postgres import Connection
 from dropflow.stack.databases import connect_to_airflow
-from dropflow.warehouse import Connection
 
 _BATCH = 1000
 _OLD = "now() - make_interval(days => %(days)s)"
@@ -96,7 +96,7 @@ def prune_archives() -> int:
     for feed in list_feeds():
         try:
             if (days := feed.settings().keep_archive_days) is not None:
-                total += feed.folder.prune_archive(days)
+                total += feed.store.prune_archive(days)
         except (DropflowError, OSError) as error:
             print(f"The archive of feed {feed.name} was not pruned: {error}", file=sys.stderr)
     return total

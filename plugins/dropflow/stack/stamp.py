@@ -10,7 +10,7 @@ from packaging.version import Version
 from psycopg import sql
 
 from dropflow.errors import DropflowError
-from dropflow.warehouse import Connection
+from dropflow.postgres import Connection
 
 _TEXT = re.compile(r"apache-airflow-core (\S+), apache-airflow-providers-fab (\S+), logins (\S+)")
 

@@ -18,8 +18,8 @@ PRELOADED = (
     "airflow.sdk.definitions.asset.metadata",
     "airflow.sdk.execution_time.task_runner",
     "airflow.sdk.execution_time.supervisor",
-    "dropflow.adapters.drop_task",
-    "dropflow.adapters.feed_dag",
+    "dropflow.airflow.drop_task",
+    "dropflow.airflow.feed_dag",
     "dropflow.loading",
     "dropflow.stack.bundle",
 )

@@ -3,19 +3,14 @@
 `loader` is not imported here, because it needs Arrow and those who only read do not.
 """
 
-from dropflow.warehouse.connection import Connection, connect
 from dropflow.warehouse.ledger import Drop, Entry, Origin
-from dropflow.warehouse.migrations import migrate
 from dropflow.warehouse.tables import table_name
 from dropflow.warehouse.unloading import unload
 
 __all__ = [
-    "Connection",
     "Drop",
     "Entry",
     "Origin",
-    "connect",
-    "migrate",
     "table_name",
     "unload",
 ]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 from psycopg import sql
 
-from dropflow.warehouse.connection import Connection
+from dropflow.postgres.connection import Connection
 from dropflow.warehouse.tables import OWN_COLUMNS, column_list
 
 # Arrow quotes every string and writes nothing for a null, as Postgres's CSV format expects. So a cell

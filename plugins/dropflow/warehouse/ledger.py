@@ -8,7 +8,7 @@ from typing import Any, Literal
 from psycopg import Cursor
 from psycopg.types.json import Json
 
-from dropflow.warehouse.connection import Connection
+from dropflow.postgres.connection import Connection
 
 State = Literal["loaded", "duplicate", "quarantined", "unloaded"]
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 from psycopg import sql
 
 from dropflow.errors import BadFile
+from dropflow.postgres.connection import Connection
+from dropflow.postgres.locks import feed_scope, locked_transaction
 from dropflow.settings import TYPES, FeedSettings
 from dropflow.warehouse import ledger, tables
-from dropflow.warehouse.connection import Connection
 from dropflow.warehouse.copying import copy_rows, copy_small_files
 from dropflow.warehouse.ledger import Drop, Entry
-from dropflow.warehouse.locks import feed_scope, locked_transaction
 from dropflow.warehouse.merging import merge_rows
 from dropflow.warehouse.retyping import ConvertText, retype_columns
 

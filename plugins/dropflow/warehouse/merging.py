@@ -6,7 +6,7 @@ import pyarrow as pa
 from psycopg import sql
 
 from dropflow.errors import BadFile
-from dropflow.warehouse.connection import Connection
+from dropflow.postgres.connection import Connection
 from dropflow.warehouse.copying import copy_rows
 from dropflow.warehouse.tables import OWN_COLUMNS, Target, column_list, table_of
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from psycopg import sql
 
-from dropflow.warehouse.connection import Connection
+from dropflow.postgres.connection import Connection
 from dropflow.warehouse.ledger import State
 from dropflow.warehouse.tables import describe, table_of
 

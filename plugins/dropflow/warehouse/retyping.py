@@ -6,8 +6,8 @@ import pyarrow as pa
 from psycopg import errors, sql
 
 from dropflow.errors import BadFile, SettingsError
+from dropflow.postgres.connection import Connection
 from dropflow.settings import FeedSettings
-from dropflow.warehouse.connection import Connection
 from dropflow.warehouse.tables import POSTGRES_TYPES, Shape, Target, table_of
 
 ConvertText = Callable[[pa.Array, str, FeedSettings], pa.Array]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from psycopg import errors, sql
 
 from dropflow.errors import SettingsError
-from dropflow.settings import MAX_NAME_BYTES, FeedSettings, fingerprint, with_suffix
+from dropflow.postgres.connection import Connection
+from dropflow.settings import MAX_NAME_BYTES, FeedSettings, short_hash, with_suffix
 from dropflow.warehouse import ledger
-from dropflow.warehouse.connection import Connection
 
 OWN_COLUMNS = ("_load_id", "_row")
 POSTGRES_TYPES = {
@@ -39,7 +39,7 @@ FROM pg_class AS t WHERE relnamespace = 'public'::regnamespace AND relname = %s
 
 def table_name(feed: str) -> str:
     """The folder's exact name, unless Postgres would cut it short and so confuse it with another."""
-    return feed if len(feed.encode()) <= MAX_NAME_BYTES else with_suffix(feed, fingerprint(feed))
+    return feed if len(feed.encode()) <= MAX_NAME_BYTES else with_suffix(feed, short_hash(feed))
 
 
 def table_of(feed: str) -> sql.Identifier:
@@ -63,7 +63,7 @@ class Target:
 
     @property
     def key_index_prefix(self) -> str | None:
-        return f"{_KEY_INDEX}{fingerprint(' '.join(self.key))}_" if self.key else None
+        return f"{_KEY_INDEX}{short_hash(' '.join(self.key))}_" if self.key else None
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from psycopg import sql
 
 from dropflow.errors import DropflowError
-from dropflow.warehouse.connection import Connection
-from dropflow.warehouse.locks import feed_scope, locked_transaction
+from dropflow.postgres.connection import Connection
+from dropflow.postgres.locks import feed_scope, locked_transaction
 from dropflow.warehouse.tables import describe, table_of
 
 

@@ -10,7 +10,9 @@ from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep
 from airflow.models.dag import DagModel
+from airflow.utils.session import create_session
 from fastapi import Depends, HTTPException, Request
+from sqlalchemy import select
 
 from dropflow.feeds import Feed, known_feeds
 
@@ -55,6 +57,11 @@ def _access(user: GetUserDep) -> Access:
 
 
 UserAccess = Annotated[Access, Depends(_access)]
+
+
+def paused_dags() -> set[str]:
+    with create_session(scoped=False) as session:
+        return set(session.scalars(select(DagModel.dag_id).where(DagModel.is_paused)))
 
 
 async def refuse_other_sites(request: Request) -> None:

@@ -9,28 +9,26 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import psycopg
-from airflow.configuration import conf
-from airflow.models.dag import DagModel
+from airflow.sdk import conf
 from airflow.sdk.exceptions import AirflowNotFoundException
-from airflow.utils.session import create_session
 from fastapi import Depends, FastAPI, Header, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
-from sqlalchemy import select
 from starlette.exceptions import HTTPException as AnyHTTPException
 from starlette.requests import ClientDisconnect
 
-from dropflow import warehouse
-from dropflow.adapters.feed_dag import WAREHOUSE_CONNECTION, warehouse_dsn
+from dropflow.airflow.feed_dag import WAREHOUSE_CONNECTION, warehouse_dsn
 from dropflow.errors import DropflowError
 from dropflow.feeds import strays
-from dropflow.folder import display
+from dropflow.files.names import display
+from dropflow.ledger import migrate
 from dropflow.overview import glance_at
+from dropflow.postgres import Connection, connect
 from dropflow.warehouse.ledger import State
 from dropflow.warehouse.overview import Record, find_record, first_rows, rows_over_time, search
 from dropflow.web import uploads
-from dropflow.web.access import Access, UserAccess, refuse_other_sites
+from dropflow.web.access import Access, UserAccess, paused_dags, refuse_other_sites
 from dropflow.web.pages import HEADERS, page, refusal, root_of
 
 log = logging.getLogger(__name__)
@@ -69,7 +67,7 @@ def show_overview(
             series=rows_over_time(connection, *_SPANS[span]),
             ledger=search(connection, searched, text=q.strip(), state=state, before=before),
             strays=strays() if access.sees_all else [],
-            paused=_paused_dags(),
+            paused=paused_dags(),
             limit_mib=_upload_limit_mib(),
             asked={"q": q, "feed": feed, "state": state, "before": before, "span": span},
             states=get_args(State),
@@ -166,24 +164,19 @@ def _warehouse_is_away(request: Request, error: Exception) -> Response:
 
 
 @contextmanager
-def _warehouse() -> Iterator[warehouse.Connection]:
-    with warehouse.connect(warehouse_dsn()) as connection:
-        warehouse.migrate(connection)
+def _warehouse() -> Iterator[Connection]:
+    with connect(warehouse_dsn()) as connection:
+        migrate(connection)
         # The webserver's threads also serve running tasks, so a page may not keep one for long.
         connection.execute("SET statement_timeout = '10s'")
         yield connection
 
 
-def _visible_record(connection: warehouse.Connection, access: Access, load_id: int) -> Record:
+def _visible_record(connection: Connection, access: Access, load_id: int) -> Record:
     record = find_record(connection, load_id)
     if record is None or record.feed not in access.readable:
         raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such file, or you may not see it.")
     return record
-
-
-def _paused_dags() -> set[str]:
-    with create_session(scoped=False) as session:
-        return set(session.scalars(select(DagModel.dag_id).where(DagModel.is_paused)))
 
 
 def _upload_limit_mib() -> int:

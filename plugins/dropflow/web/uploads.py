@@ -14,8 +14,9 @@ from anyio.to_thread import run_sync
 from fastapi import HTTPException
 
 from dropflow.feeds import Feed
-from dropflow.folder import Rules, disk, is_temporary, linux
-from dropflow.folder.names import NAME_MAX
+from dropflow.files import disk, linux
+from dropflow.files.names import NAME_MAX, is_temporary
+from dropflow.folder import Rules
 
 # No sensor takes a name that starts with a dot.
 _PARTIAL_PREFIX = ".dropflow-upload-"

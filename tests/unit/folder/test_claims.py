@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dropflow.errors import BadFile
-from dropflow.folder import MAX_CRASHES, Folder, Rules, is_temporary
+from dropflow.files.names import is_temporary
+from dropflow.folder import MAX_CRASHES, Folder, Rules
 
 AT_ONCE = Rules(settle_seconds=0)
 
@@ -21,7 +22,8 @@ AT_ONCE = Rules(settle_seconds=0)
 def run_until_killed(folder, script):
     setup = f"""
 import os, pathlib
-from dropflow.folder import Folder, Rules
+from dropflow.folder import Folder
+from dropflow.folder import Rules
 folder = Folder(pathlib.Path({str(folder.root)!r}), {folder.path!r})
 die = lambda *_: os.kill(os.getpid(), 9)
 """

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dropflow.errors import FolderError
-from dropflow.folder import Folder, Rules, Scan, disk, linux
+from dropflow.files import disk, linux
+from dropflow.folder import Folder, Rules, Scan
 
 
 @pytest.fixture

@@ -18,9 +18,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dropflow.folder import disk, linux
-from dropflow.folder.keys import is_key
-from dropflow.folder.names import REASON_SUFFIX
+from dropflow.files import disk, linux
+from dropflow.files.keys import is_key
+from dropflow.files.names import REASON_SUFFIX
 from dropflow.folder.parcel import ATTEMPT_PREFIX
 from dropflow.folder.readiness import DEFAULT_SETTLE_SECONDS
 from dropflow.stack.backup.archive import Writer

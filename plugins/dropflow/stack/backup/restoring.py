@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from dropflow.errors import DropflowError
-from dropflow.folder import disk
+from dropflow.files import disk
 from dropflow.stack.backup import archive
 from dropflow.stack.backup.data_copy import OWN_PREFIX
 from dropflow.stack.stamp import Stamp

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from dropflow.errors import DropflowError
 from dropflow.feeds import data_dir
-from dropflow.folder import disk, display
+from dropflow.files import disk
+from dropflow.files.names import display
 from dropflow.stack.backup import archive, dumps
 from dropflow.stack.backup.data_copy import DataCopy
 from dropflow.stack.databases import connect_when_up

@@ -1,0 +1,124 @@
+"""One DAG for each feed: wait, load, announce."""
+
+import logging
+import os
+from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset, Connection, get_current_context, get_parsing_context, task
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from dropflow.airflow.batch import LABEL_TEMPLATE, Batch, label_task
+from dropflow.airflow.sensor import DropSensor, fan_out
+from dropflow.errors import DropflowError
+from dropflow.feeds import Feed, known_feeds
+
+log = logging.getLogger(__name__)
+
+WAREHOUSE_CONNECTION = "warehouse"
+# Batches from here on are bulk work, and give the processor to anything that someone is waiting for.
+_BULK_FILES = 200
+
+_DOC = """
+Loads each file dropped in this feed's folder under `data/feeds/` into the table of the same name.
+
+| Task | Does | When it is red |
+|---|---|---|
+| `wait` | Sits deferred until files are whole, then claims them. | The folder or the feed's settings file \
+needs fixing; the log says how. Files wait meanwhile. |
+| `load` | One mapped task for each file, or for each batch of many. | A file was quarantined; the log and \
+the Drops page give the reason. The other files loaded. |
+| `announce` | Emits the table's Asset event if rows came. | The warehouse was away for too long. |
+
+A red run does not stop the feed: the next one starts at once. Pause the DAG to make files wait.
+"""
+
+
+def table_asset(feed: str) -> Asset:
+    """The Asset that gets an event after each run that loaded into the feed's table."""
+    return Asset(name=f"warehouse.{quote(feed, safe='')}", group="table")
+
+
+def feed_dags() -> list[DAG]:
+    """Build the feeds' DAGs. A worker builds only the one whose task it is about to run."""
+    wanted = get_parsing_context().dag_id
+    return [_feed_dag(feed) for feed in known_feeds() if wanted in (None, feed.dag_id)]
+
+
+def _feed_dag(feed: Feed) -> DAG:
+    with DAG(
+        feed.dag_id,
+        dag_display_name=f"feed_{feed.name}",
+        schedule="@continuous",
+        start_date=datetime(2026, 1, 1, tzinfo=UTC),
+        max_active_runs=1,
+        is_paused_upon_creation=False,
+        tags={"feed"},
+        doc_md=_DOC,
+        default_args={"retries": 5, "retry_delay": timedelta(seconds=3)},
+    ) as dag:
+        # A quiet feed starts a fresh run each day, so that no run outlives the history that is kept.
+        wait = DropSensor(task_id="wait", feed=feed.name, timeout=timedelta(days=1), soft_fail=True)
+
+        # The name is in the closure and not an argument, which Airflow would render as a template.
+        @task(map_index_template=LABEL_TEMPLATE, max_active_tis_per_dag=fan_out(), do_xcom_push=False)
+        def load(batch: Batch) -> None:
+            _load(feed, batch)
+
+        @task(outlets=[table_asset(feed.name)], trigger_rule="all_done", do_xcom_push=False)
+        def announce() -> None:
+            _announce(feed)
+
+        # A run takes its colour from its last tasks, and `announce` is green after a quarantine too.
+        load.expand(batch=wait.output) >> [announce(), EmptyOperator(task_id="all_loaded")]
+    return dag
+
+
+def warehouse_dsn() -> str:
+    from psycopg.conninfo import make_conninfo
+
+    stored = Connection.get(WAREHOUSE_CONNECTION)
+    return make_conninfo(
+        host=stored.host,
+        port=stored.port,
+        dbname=stored.schema,
+        user=stored.login,
+        password=stored.password,
+        sslmode=stored.extra_dejson.get("sslmode"),
+    )
+
+
+def _load(feed: Feed, batch: Batch) -> None:
+    # Here and not at the top, so that parsing the DAGs does not load Arrow.
+    from dropflow.loading import Origin, load_batch
+
+    label_task(batch)
+    if len(batch["keys"]) >= _BULK_FILES:
+        os.nice(10)
+    instance = get_current_context()["ti"]
+    origin = Origin(instance.dag_id, instance.run_id, instance.map_index)
+    try:
+        outcomes = load_batch(feed, batch["keys"], warehouse_dsn(), origin)
+    except DropflowError as error:
+        raise AirflowFailException(str(error)) from None
+    # One record: a line for each of thousands of files would cost more than loading them.
+    log.info("\n".join(f"{o.name}: {o.state}, {o.reason or f'{o.rows} rows'}" for o in outcomes))
+    if bad := [outcome for outcome in outcomes if outcome.state == "quarantined"]:
+        raise AirflowFailException(
+            f"Quarantined {len(bad)} of {len(outcomes)} files. {bad[0].name}: {bad[0].reason}"
+        )
+
+
+def _announce(feed: Feed) -> None:
+    from dropflow.loading import loaded_in_run
+
+    context = get_current_context()
+    files, rows = loaded_in_run(warehouse_dsn(), feed, context["run_id"])
+    if not files:
+        raise AirflowSkipException("This run loaded no file.")
+    context["outlet_events"][table_asset(feed.name)].extra = {
+        "files": files,
+        "rows": rows,
+        "run_id": context["run_id"],
+    }

@@ -1,0 +1,1 @@
+"""All that touches Airflow's private code or tables."""

@@ -1,0 +1,89 @@
+"""Small file-system steps that are safe to repeat, and to run from two workers at once."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def make_directories(path: Path) -> None:
+    if not os.path.lexists(path.parent):
+        make_directories(path.parent)
+    with suppress(FileExistsError):
+        path.mkdir()
+        give_to_parents_owner(path)
+
+
+def give_to_parents_owner(path: Path) -> None:
+    """The containers' user may not be the host's, who must still be able to tidy up."""
+    with suppress(OSError):
+        parent = path.parent.stat()
+        if (parent.st_uid, parent.st_gid) != (os.geteuid(), os.getegid()):
+            os.chown(path, parent.st_uid, parent.st_gid, follow_symlinks=False)
+
+
+def remove_empty_directories(top: Path) -> None:
+    """Only ever rmdir, so that no race can cost a file."""
+    for directory, _, _ in os.walk(top, topdown=False):
+        with suppress(OSError):
+            os.rmdir(directory)
+
+
+def sync_directory(path: Path) -> None:
+    with suppress(FileNotFoundError):
+        fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)
+
+
+def names_in(directory: Path) -> list[str]:
+    """Sorted. A directory that does not exist holds nothing."""
+    try:
+        return sorted(os.listdir(directory))
+    except FileNotFoundError:
+        return []
+
+
+def regular_files(top: Path, *, skip: Callable[[str], bool]) -> Iterator[tuple[str, os.stat_result]]:
+    """Each regular file under `top`, by relative path. Follows no link. Only `top` has to stay put."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        try:
+            with os.scandir(top / prefix) as listing:
+                entries = [entry for entry in listing if not skip(entry.name)]
+        except (FileNotFoundError, NotADirectoryError):
+            if not prefix:
+                raise
+            continue
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(f"{prefix}{entry.name}/")
+            elif entry.is_file(follow_symlinks=False):
+                with suppress(FileNotFoundError):
+                    yield prefix + entry.name, entry.stat(follow_symlinks=False)
+
+
+def version(status: os.stat_result) -> tuple[int, ...]:
+    """Differs once the file has been written to or swapped for another."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def arrival(status: os.stat_result) -> tuple[int, int]:
+    """Sorts files in the order they came."""
+    return status.st_ctime_ns, status.st_mtime_ns
+
+
+def file_system_time(directory: Path) -> float:
+    """Now, by the clock that stamps the files, which on a network mount is the server's.
+
+    Touching a directory that exists takes no space, so this works on a full disk.
+    """
+    try:
+        os.utime(directory)
+        return directory.stat().st_ctime
+    except OSError:
+        return time.time()

@@ -1,0 +1,94 @@
+"""Suggest a settings file from the values in one file."""
+
+from dataclasses import replace
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import yaml
+
+from dropflow.errors import BadFile
+from dropflow.formats import convert_text, read_parts
+from dropflow.settings import FeedSettings
+
+_DATE_FORMATS = [f"%{a}{mark}%{b}{mark}%Y" for mark in "/.-" for a, b in ("dm", "md")] + ["%Y/%m/%d"]
+
+# A type is proposed only for values of this shape, so that 00501, +47123456 and 1E5 stay text.
+_SHAPES = {
+    "integer": r"^(0|-?[1-9]\d{0,14})$",
+    "numeric": r"^-?(0|[1-9]\d{0,14})([.,]\d+)*$",
+    "boolean": r"^(?i:true|false|yes|no)$",
+    "date": r"^\d+[-/.]\d+[-/.]\d+$",
+    "timestamp": r"^\d+[-/.]\d+[-/.]\d+",
+    "json": r"^[\[{]",
+}
+
+Reading = tuple[str, str | None]  # a type, and the value of the setting that it needs, if any
+_NEEDS = {"numeric": "decimal_mark", "date": "date_format", "timestamp": "date_format"}
+
+
+def propose_settings(file: BinaryIO, name: str, settings: FeedSettings) -> str:
+    """YAML that keeps `settings` and adds the types that fit every value. Doubts become comments."""
+    readings = _readings_that_fit(file, name, settings)
+    defaults = vars(FeedSettings())
+    document = {key: value for key, value in vars(settings).items() if value != defaults[key]}
+    types, doubts = dict(settings.types), []
+    for column, fitting in readings.items():
+        type_name = fitting[0][0]
+        choices = [choice for each, choice in fitting if each == type_name]
+        setting = _NEEDS.get(type_name, "")
+        is_open = len(choices) > 1 and (None not in choices or type_name == "numeric")
+        if setting == "decimal_mark" and choices == [None, "."]:
+            is_open = False
+        if is_open or (choices[0] and document.setdefault(setting, choices[0]) != choices[0]):
+            options = " or ".join(f'"{choice}"' for choice in choices if choice)
+            doubts.append(f"# {column} stays text. It could be {type_name}, with {setting}: {options}\n")
+        else:
+            types[column] = type_name
+    # One decimal mark serves the whole feed, so a comma rules out the columns that have points.
+    if document.get("decimal_mark") == ",":
+        types = {
+            column: type_name
+            for column, type_name in types.items()
+            if type_name != "numeric" or column in settings.types or ("numeric", ",") in readings[column]
+        }
+    if types:
+        document["types"] = types
+    body = yaml.safe_dump(document, sort_keys=False, allow_unicode=True) if document else ""
+    return (
+        "# Proposed from one file. Check it, then save it as config/feeds/NAME.yaml.\n"
+        + body
+        + "".join(doubts)
+    )
+
+
+def _readings_that_fit(file: BinaryIO, name: str, settings: FeedSettings) -> dict[str, list[Reading]]:
+    """For each undeclared column with values, the ways to read them all, the narrowest type first."""
+    choices: dict[str, list[str | None]] = {
+        "decimal_mark": [None] if settings.decimal_mark else [None, ".", ","],
+        "date_format": [None] if settings.date_format else [None, *_DATE_FORMATS],
+    }
+    every = [(each, choice) for each in _SHAPES for choice in choices.get(_NEEDS.get(each, ""), [None])]
+    fitting: dict[str, list[Reading]] = {}
+    for table in read_parts(file, name, settings):
+        for batch in table.batches:
+            for column, values in zip(table.columns, batch.columns, strict=True):
+                if column not in settings.types and values.null_count < len(values):
+                    so_far = fitting.get(column, every)
+                    fitting[column] = [reading for reading in so_far if _fits(values, reading, settings)]
+    return {column: fitting[column] for column in table.columns if fitting.get(column)}
+
+
+def _fits(values: pa.Array, reading: Reading, settings: FeedSettings) -> bool:
+    type_name, choice = reading
+    if not pc.all(pc.match_substring_regex(values, _SHAPES[type_name])).as_py():
+        return False
+    if choice and type_name == "numeric":
+        settings = replace(settings, decimal_mark=choice)
+    elif choice:
+        settings = replace(settings, date_format=choice)
+    try:
+        convert_text(values, type_name, settings)
+    except BadFile:
+        return False
+    return True

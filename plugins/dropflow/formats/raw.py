@@ -1,0 +1,69 @@
+"""What every format's reader hands over: headings and cells as written, not yet named or checked."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+
+from dropflow.settings import FeedSettings
+
+# A block ends at either, so that memory stays flat whether rows are many or large.
+ROWS_PER_BLOCK = 8192
+BLOCK_SIZE = 4 << 20
+
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # characters that Postgres refuses
+
+Format = Literal["delimited", "json", "sheet", "parquet"]
+DeclaredTypes = Sequence[str | None]
+PlacedRow = tuple[int, Sequence[str | None]]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some consecutive rows, as one string array a column, with null for an empty cell."""
+
+    columns: list[pa.Array]
+    locate: Callable[[int], str]  # a row's index to "Line 12"; may be slow, as only a refusal needs it
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """A file's table. `blocks` starts from the first row each time, and is told each column's type."""
+
+    header: list[str]
+    blocks: Callable[[DeclaredTypes], Iterator[Block]]
+    format: Format
+    native: set[int] = field(default_factory=set)  # positions where a number of the format's own was read
+
+
+def blocks_of_rows(rows: Iterable[PlacedRow], locate: Callable[[int], str]) -> Iterator[Block]:
+    """Gather rows of equal width. Each comes with a number that `locate` can turn into its place."""
+    gathered, size = [], 0
+    for row in rows:
+        gathered.append(row)
+        size += len(row[1]) + sum(map(len, filter(None, row[1])))
+        if len(gathered) == ROWS_PER_BLOCK or size > BLOCK_SIZE:
+            yield block_of_rows(gathered, locate)
+            gathered, size = [], 0
+    if gathered:
+        yield block_of_rows(gathered, locate)
+
+
+def block_of_rows(rows: Sequence[PlacedRow], locate: Callable[[int], str]) -> Block:
+    places, cells = zip(*rows, strict=True)
+    columns = [
+        pa.array([cell or None for cell in column], pa.string()) for column in zip(*cells, strict=True)
+    ]
+    return Block(columns, lambda index: locate(places[index]))
+
+
+def needs_decimal_comma(declared: str | None, settings: FeedSettings) -> bool:
+    """Whether a format's own numbers must be spelled the feed's way, lest 1.234 be taken for 1234."""
+    return declared in ("integer", "numeric") and settings.decimal_mark == ","
+
+
+def shown(value: str) -> str:
+    """A value as a reason quotes it: short, on one line, and safe to store."""
+    return repr(value) if len(value) <= 80 else repr(value[:80]) + "..."

@@ -1,0 +1,1 @@
+"""One snapshot of the feeds, for `make status` and the Drops page."""

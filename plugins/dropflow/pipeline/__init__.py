@@ -1,0 +1,1 @@
+"""Every file goes the same way: claim, unpack, read, judge, write, put away."""

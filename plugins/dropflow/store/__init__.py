@@ -1,0 +1,1 @@
+"""Where Dropflow keeps its own copy of each file."""

@@ -1,0 +1,127 @@
+"""What holds for every format: cells come back equal, damage is a bad file, a failing disk is not."""
+
+import csv
+import errno
+import gzip
+import io
+import json
+import random
+from unittest import mock
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dropflow.errors import BadFile
+from dropflow.formats import read_parts, text
+from dropflow.settings import FeedSettings
+from tests.unit.formats.reading import parquet, read, rows, workbook
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)
+ANY_TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
+AWKWARD_TEXT = st.text(',;\t|"\r\n \\.N0é\ufeff', max_size=6)
+XML_TEXT = st.text("ab 0.,<&\"'\né長😀", max_size=6)
+
+
+def tables(cells=ANY_TEXT | AWKWARD_TEXT, min_width=1):
+    def of_width(width):
+        header = st.just([f"c{position}" for position in range(width)])
+        return st.tuples(header, st.lists(st.lists(cells, min_size=width, max_size=width), min_size=1))
+
+    return st.integers(min_width, 4).flatmap(of_width)
+
+
+def loaded(header, body):
+    return header, [[cell or None for cell in row] for row in body if any(row)]
+
+
+def delimited(header, body, separator=",", line_end="\n", quote_all=False):
+    def written(cell):
+        needs_quotes = quote_all or cell.startswith('"') or set(cell) & {separator, "\r", "\n"}
+        return '"' + cell.replace('"', '""') + '"' if needs_quotes else cell
+
+    return "".join(separator.join(map(written, row)) + line_end for row in [header, *body])
+
+
+def objects(header, body):
+    return [dict(zip(header, row, strict=True)) for row in body]
+
+
+WRITERS = {
+    "a.csv.gz": lambda *table: gzip.compress(delimited(*table, quote_all=True).encode(), mtime=0),
+    "a.json": lambda *table: json.dumps(objects(*table), indent=1, ensure_ascii=False).encode(),
+    "a.jsonl": lambda *table: "\n".join(map(json.dumps, objects(*table))).encode(),
+    "a.parquet": lambda *table: parquet(pa.Table.from_pylist(objects(*table)), row_group_size=2),
+    "a.xlsx": lambda header, body: workbook(Data=[header, *body]),
+}
+SMALL = (["id", "note"], [["1", "x"], ["2", "y"]])
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@seeded
+@given(
+    table=tables(min_width=2),
+    quote_all=st.booleans(),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    block_bytes=st.integers(48, 200),
+)
+def test_every_dialect_reads_back(separator, line_end, table, quote_all, encoding, block_bytes):
+    content = delimited(*table, separator, line_end, quote_all).encode(encoding)
+    with mock.patch.object(text, "BLOCK_BYTES", block_bytes):
+        assert read(content) == loaded(*table)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@seeded
+@given(data=st.data())
+def test_every_format_reads_back(name, data):
+    table = data.draw(tables(XML_TEXT) if name == "a.xlsx" else tables())
+    with mock.patch.object(text, "BLOCK_BYTES", 32):
+        assert read(WRITERS[name](*table), name) == loaded(*table)
+
+
+def test_the_fast_parser_accepts_only_what_the_strict_one_does():
+    chance = random.Random(1)
+    for _ in range(1500):
+        body = "".join(chance.choices(["x", ",", '"', '"', "\n", "\r", "x,x\n"], k=chance.randrange(12)))
+        try:
+            strict = [row for row in csv.reader(io.StringIO(body, newline=""), strict=True) if any(row)]
+        except csv.Error:
+            strict = None
+        content = "a,b\n1,2\n" + body
+        if strict is None or any(len(row) != 2 and "".join(row).strip() for row in strict):
+            with pytest.raises(BadFile):
+                read(content)
+        else:
+            assert rows(content)[1:] == loaded([], [row for row in strict if len(row) == 2])[1]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_damage_never_escapes_as_another_error(name):
+    whole, chance, refused = WRITERS[name](*SMALL), random.Random(2), 0
+    for _ in range(60):
+        place = chance.randrange(len(whole))
+        rest = chance.choice([b"", chance.randbytes(2) + whole[place + 2 :]])
+        try:
+            read(whole[:place] + rest, name)
+        except BadFile:
+            refused += 1
+    assert refused > 20
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_failing_disk_is_not_a_bad_file(name):
+    class Failing(io.BytesIO):
+        reads = 0
+
+        def read(self, size=-1):
+            self.reads += 1
+            if self.reads > 1:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read(size)
+
+    file = Failing(WRITERS[name](*SMALL))
+    with pytest.raises(OSError, match="Input/output"):
+        list(next(read_parts(file, name, FeedSettings())).batches)

@@ -1,0 +1,148 @@
+import gzip
+
+import pytest
+
+from dropflow.formats import limits, text
+from tests.unit.formats.reading import read, reason, rows
+
+CLEAN = (["sku", "qty", "site"], [["007", "4", "Köln"], ["B2", None, "NA"]])
+BODY = "sku,qty,site\n007,4,Köln\nB2,,NA\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        BODY,
+        BODY.rstrip(),
+        BODY.replace("\n", "\r\n"),
+        BODY.replace("\n", "\r"),
+        BODY.replace("\n", "\r\r\n"),
+        BODY.replace("\n", "\n,,\n \n"),
+        BODY.replace("\n", ",\n"),
+        "sku,qty,site\n007,4,Köln,\nB2,,NA,\n",
+        BODY.replace("site", "site,"),
+        BODY.replace(",", ", "),
+        '"sku", "qty", "site"\n"007", "4", "Köln"\n"B2", "", "NA"\n',
+        BODY.replace(",", ";"),
+        BODY.replace(",", "\t"),
+        BODY.replace(",", "|"),
+        "sep=:\r\n" + BODY.replace(",", ":"),
+        "\n\n" + BODY,
+        "Stock\n\n" + BODY,
+        "Stock report\n" + BODY,
+        "Stock,,\n" + BODY,
+        "Stock,,\nMay 2026,,\n,,\n" + BODY,
+        "Stock, May\n\n" + BODY,
+        "Stock\nPrinted,3 May\n\n" + BODY,
+        "Stock, May\n" + BODY.replace(",", ";"),
+        BODY.encode("utf-8-sig"),
+        BODY.encode("utf-16"),
+        ("\ufeff" + BODY).encode("utf-16-be"),
+        gzip.compress(BODY.encode(), mtime=0),
+    ],
+)
+def test_untidy_files_give_the_clean_result(content):
+    assert read(content) == CLEAN
+
+
+@pytest.mark.parametrize("name", ["A.CSV", "a.Csv.GZ", "a.txt", "a", "a.csv.1", "a.20260131", "{{ 1 }}.csv"])
+def test_names_that_mean_delimited_text(name):
+    assert read(BODY, name) == CLEAN
+
+
+def test_other_kinds_of_file_are_named_as_such():
+    assert "'.xml' is not read" in reason("<a/>", "a.xml")
+    assert "old Excel workbook" in reason(b"\xd0\xcf\x11\xe0\0", "a.xls")
+    assert "zip archive" in reason(b"PK\x03\x04", "a.csv")
+    assert read(BODY, "a.export", separator=",") == CLEAN
+
+
+def test_cells_are_kept_as_written():
+    content = 'a,b\n x ,5" nail\n\\N,NULL\n"1\r\n2","say ""hi"""\n'
+    assert rows(content) == [[" x ", '5" nail'], ["\\N", "NULL"], ["1\r\n2", 'say "hi"']]
+
+
+def test_a_header_alone_is_a_table_of_no_rows():
+    assert read("a,b") == read("a,b\n") == read("Stock\n\na,b\n") == (["a", "b"], [])
+
+
+def test_unnamed_columns_are_kept_if_they_hold_something():
+    assert read(",a,\n0,x,\n1,y,\n") == (["column_1", "a"], [["0", "x"], ["1", "y"]])
+    assert read(",a\n0,x\n") == (["column_1", "a"], [["0", "x"]])
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("", ["no header"]),
+        ("a,b\n1,2\n3,4,5\n", ["Line 3", "3 fields", "has 2", "'5'"]),
+        ("a,b\n1,2\n3,4,\n", ["Line 3", "3 fields"]),
+        ("a;b\n1\n\nx,y\n", ["Line 2", "1 field"]),
+        ("a,b\n1,2,3\n4,5,6\n", ["Line 2", "`header_row`"]),
+        ("a,b\n1,2\n\nx,y,z\n3,4,5\n", ["Line 4", "3 fields"]),
+        ('a,b\r"1\r2",3\r4\r', ["Line 4", "1 field", "'b'", "allow_short_rows"]),
+        ('a,b\n1,2\n3,"cut', ["line 3", "unclosed quote"]),
+        ('a,b\n1,"open\n2,x\n3,y\n', ["line 2", "unclosed quote"]),
+        ('a,b\n1,"open\n2,"shut"\n', ["Line 3", "after a closing quote", "line 2"]),
+        ('a,b\n1,"x"y\n', ["Line 2", "after a closing quote"]),
+        ("a,b\n1,x\0y\n", ["Line 2", "NUL"]),
+        ("a,b\r\n1,2\r\n3,é\r\n".encode("cp1252"), ["Line 3", "not UTF-8", "0xE9", "`encoding`"]),
+        ("a,b\n1,é".encode()[:-1], ["Line 2", "not UTF-8"]),
+        ("a,b\n1,2\n".encode("utf-16-le"), ["utf-16-le"]),
+        (gzip.compress(BODY.encode(), mtime=0)[:-9], ["gzip", "cut short"]),
+        (gzip.compress(BODY.encode(), mtime=0)[:-8] + bytes(8), ["gzip", "damaged"]),
+        ("item;price, EUR\nnail;1,50\n", ["comma", "semicolon", "`separator`"]),
+        ("name\nHart, Zoe\nLi, Bo\n", ["header_row: 2", "separator: none"]),
+        ("amount\n1,50\n2,75\n", ["separator: none"]),
+        ("Item,,Place\n" + BODY, ["Line 1", "`header_row`"]),
+        ("Stock,\nsku,site\nA,north\n", ["Line 1", "`header_row`"]),
+    ],
+)
+def test_the_reason_says_where_and_what_to_do(content, said):
+    message = reason(content)
+    assert all(part in message for part in said), message
+
+
+def test_settings_settle_each_doubt():
+    assert rows("item;price, EUR\nnail;1,50\n", separator=";") == [["nail", "1,50"]]
+    assert rows("item\tprice, EUR\nnail\t1,50\n", "a.tsv") == [["nail", "1,50"]]
+    assert rows("name\nHart, Zoe\n", separator="none") == [["Hart, Zoe"]]
+    assert read("Item,,Place\n" + BODY, header_row=2) == CLEAN
+    assert read(BODY.encode("cp1252"), encoding="cp1252") == CLEAN
+    assert read(BODY.encode("utf-8-sig"), encoding="cp1252") == CLEAN
+    assert rows("a,b\n1\n", allow_short_rows=True) == [["1", None]]
+
+
+def test_one_column_may_hold_separators():
+    assert rows('note\nplain\nx, y\na;b\n"q,r"\n\nlast\n') == [
+        ["plain"],
+        ["x, y"],
+        ["a;b"],
+        ["q,r"],
+        ["last"],
+    ]
+
+
+@pytest.mark.parametrize("fault", ["1,2,3", '1,"x"y', "1,\0", "1,\udcff", "one,2", ",2"])
+def test_lines_are_counted_across_blocks(monkeypatch, fault):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    content = "a,b\r\n" + '1,"é\r\né"\r\n\r\n,\r\n' * 50 + fault + "\r\n1,2\r\n"
+    message = reason(content.encode(errors="surrogateescape"), types={"a": "integer"}, required=("a",))
+    assert message.startswith("Line 202"), message
+
+
+def test_a_cell_may_span_many_blocks():
+    cell = "line, of text\n" * 250_000
+    assert rows(f'a,b\n1,"{cell}"\n2,x\n') == [["1", cell], ["2", "x"]]
+
+
+def test_limits(monkeypatch):
+    widest = ",".join(f"c{number}" for number in range(limits.MAX_COLUMNS))
+    assert len(read(widest)[0]) == limits.MAX_COLUMNS
+    assert "limit is 1,500" in reason(widest + ",more")
+    assert "header does not end" in reason("x" * 2 * text.BLOCK_BYTES)
+    assert "Line 3, column b" in reason("a,b\n1,2\n3," + "x" * (limits.MAX_CELL_BYTES + 1))
+    monkeypatch.setattr(limits, "MAX_ROW_BYTES", 2 * limits.MIB)
+    assert "line 2 is longer" in reason('a,b\n1,"' + "x" * 5 * limits.MIB)
+    monkeypatch.setattr(limits, "UNPACK_ALLOWANCE", limits.MIB)
+    assert "unpacks to more" in reason(gzip.compress(b"a,b\n" * limits.MIB))
