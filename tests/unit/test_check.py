@@ -86,4 +86,6 @@ def test_a_proposal_has_one_decimal_mark(propose):
 def test_a_proposal_keeps_the_settings_given(propose):
     Path("given.yaml").write_text("mode: merge\nkey: id\nseparator: tab\ntypes: {id: text}")
     settings, _ = propose("id\tn\n1\t2.5\n", "--settings", "given.yaml")
-    assert settings == FeedSettings("merge", ("id",), {"id": "text", "n": "numeric"}, separator="\t")
+    assert settings == FeedSettings(
+        mode="merge", key=("id",), types={"id": "text", "n": "numeric"}, separator="\t"
+    )

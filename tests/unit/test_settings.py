@@ -1,9 +1,13 @@
-from dataclasses import fields
+import json
+from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 
 from dropflow.errors import SettingsError
-from dropflow.settings import FeedSettings, load_settings
+from dropflow.settings import FeedSettings, as_written, load_settings
+from dropflow.settings.schema import schema_text
 
 
 @pytest.fixture
@@ -51,7 +55,7 @@ def test_values_are_parsed_and_column_names_normalised(load):
 def test_a_typo_names_every_valid_key(load):
     with pytest.raises(SettingsError, match=r"orders\.yaml: `mdoe`") as refusal:
         load("mdoe: merge")
-    assert all(field.name in str(refusal.value) for field in fields(FeedSettings))
+    assert all(key in str(refusal.value) for key in FeedSettings.model_fields)
 
 
 @pytest.mark.parametrize(
@@ -76,6 +80,18 @@ def test_a_typo_names_every_valid_key(load):
         ("sheet: [a, b]", "one value"),
         ("pattern: in/a.csv", "no /"),
         ("done_marker: true", ".done"),
+        ("encoding: []", "windows-1252"),
+        ("quote: curly", "'single'"),
+        ("sheet: a\nsheets: [b]", "Keep one"),
+        ("columns: [a]\nheader_rows: 1", "no header"),
+        ("header_row: 0\ntimezone: Paris", "1 or more"),
+        pytest.param("key: " + "[" * 50_000, "nested deeper", id="deep"),
+        pytest.param("# x\n" * 100_000, "longer than", id="long"),
+        pytest.param(
+            "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(20)),
+            "aliases",
+            id="aliases",
+        ),
     ],
 )
 def test_a_wrong_value_says_what_is_expected(load, text, said):
@@ -94,3 +110,30 @@ def test_an_unreadable_file_is_a_settings_error(tmp_path):
     (tmp_path / "orders.yaml").mkdir()
     with pytest.raises(SettingsError, match="cannot be read"):
         load_settings(tmp_path / "orders.yaml")
+
+
+def test_a_column_keeps_its_spelling(load):
+    settings = load('mode: merge\nkey: "Order #"\ntypes: {Growth: integer, "Growth %": numeric}')
+    assert settings.key == ("order",)
+    assert [as_written(name) for name in (*settings.key, *settings.types)] == [
+        "Order #",
+        "Growth",
+        "Growth %",
+    ]
+
+
+def test_what_the_ledger_stores_is_only_what_was_stated(load):
+    settings = load("mode: merge\nkey: ID\nencoding: [cp1252]\ntimezone: UTC\npattern: a*")
+    assert settings.for_reading() == {"key": ["id"], "encoding": "cp1252"}
+
+
+def test_the_schema_file_is_the_model_s():
+    path = Path(__file__).parents[2] / "config/feed-settings.schema.json"
+    assert path.read_text() == schema_text(), f"Run: python -m dropflow.settings.schema > {path}"
+
+
+def test_the_schema_tells_right_from_wrong():
+    editor = jsonschema.Draft202012Validator(json.loads(schema_text()))
+    assert editor.is_valid(yaml.safe_load("{mode: merge, key: id, sheet: 2026, encoding: [utf-8, cp1252]}"))
+    for wrong in ("mdoe: merge", "mode: upsert", "types: {a: int}", "header_row: 0"):
+        assert not editor.is_valid(yaml.safe_load(wrong))

@@ -1,6 +1,6 @@
 """Suggest a settings file from the values in one file."""
 
-from dataclasses import replace
+import json
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -30,9 +30,8 @@ _NEEDS = {"numeric": "decimal_mark", "date": "date_format", "timestamp": "date_f
 def propose_settings(file: BinaryIO, name: str, settings: FeedSettings) -> str:
     """YAML that keeps `settings` and adds the types that fit every value. Doubts become comments."""
     readings = _readings_that_fit(file, name, settings)
-    defaults = vars(FeedSettings())
-    document = {key: value for key, value in vars(settings).items() if value != defaults[key]}
-    types, doubts = dict(settings.types), []
+    document = json.loads(json.dumps(settings.stated()))
+    types, doubts = dict(document.get("types", {})), []
     for column, fitting in readings.items():
         type_name = fitting[0][0]
         choices = [choice for each, choice in fitting if each == type_name]
@@ -84,9 +83,9 @@ def _fits(values: pa.Array, reading: Reading, settings: FeedSettings) -> bool:
     if not pc.all(pc.match_substring_regex(values, _SHAPES[type_name])).as_py():
         return False
     if choice and type_name == "numeric":
-        settings = replace(settings, decimal_mark=choice)
+        settings = settings.but(decimal_mark=choice)
     elif choice:
-        settings = replace(settings, date_format=choice)
+        settings = settings.but(date_format=choice)
     try:
         convert_text(values, type_name, settings)
     except BadFile:

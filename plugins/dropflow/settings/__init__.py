@@ -1,20 +1,16 @@
 """A feed's settings, and the names that they and the tables use."""
 
-from dropflow.settings.model import (
-    NO_SEPARATOR,
-    TYPES,
-    FeedSettings,
-    load_settings,
-    parse_settings,
-    read_settings_text,
-)
-from dropflow.settings.names import MAX_NAME_BYTES, column_name, short_hash, with_suffix
+from dropflow.settings.file import load_settings, parse_settings, read_settings_text
+from dropflow.settings.model import FeedSettings
+from dropflow.settings.names import MAX_NAME_BYTES, as_written, column_name, short_hash, with_suffix
+from dropflow.settings.reading import NO_SEPARATOR, TYPES
 
 __all__ = [
     "MAX_NAME_BYTES",
     "NO_SEPARATOR",
     "TYPES",
     "FeedSettings",
+    "as_written",
     "column_name",
     "load_settings",
     "parse_settings",

@@ -33,3 +33,19 @@ def with_suffix(name: str, suffix: str) -> str:
     """`name_suffix`, with the name cut so that the whole fits Postgres."""
     kept = name.encode()[: MAX_NAME_BYTES - len(suffix) - 1].decode(errors="ignore")
     return f"{kept.rstrip('_')}_{suffix}"
+
+
+class ColumnRef(str):
+    """A column as a setting names it. The spelling is kept, as `Order #` and `Order` share one name."""
+
+    written: str
+
+    def __new__(cls, name: str, written: str | None = None) -> "ColumnRef":
+        reference = super().__new__(cls, name)
+        reference.written = name if written is None else written
+        return reference
+
+
+def as_written(name: str) -> str:
+    """How the settings file spells this column."""
+    return name.written if isinstance(name, ColumnRef) else name
