@@ -9,8 +9,9 @@ from dropflow.errors import FolderError
 from dropflow.files import disk
 from dropflow.files.names import NAME_MAX, display, is_temporary, slug
 from dropflow.files.places import FEEDS
-from dropflow.folder import Folder, Rules
-from dropflow.settings import FeedSettings, load_settings
+from dropflow.settings import FeedSettings, parse_settings, read_settings_text
+from dropflow.sources import FolderSource, Rules
+from dropflow.store import DiskStore
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
 
@@ -36,22 +37,30 @@ class Feed:
             )
 
     @property
-    def folder(self) -> Folder:
-        return Folder(data_dir(), f"{FEEDS}/{self.name}")
+    def source(self) -> FolderSource:
+        return FolderSource(data_dir(), f"{FEEDS}/{self.name}")
 
     @property
-    def store(self) -> Folder:
-        return self.folder
+    def store(self) -> DiskStore:
+        return DiskStore(self.source.places)
 
     @property
     def dag_id(self) -> str:
         # The dot keeps a stand-in apart from every plain name.
         return f"feed_{self.name}" if _PLAIN_NAME.fullmatch(self.name) else f"feed_.{slug(self.name)}"
 
-    def settings(self) -> FeedSettings:
-        name = f"{self.name}.yaml"
-        can_exist = len(name.encode()) <= NAME_MAX
-        return load_settings(settings_dir() / name) if can_exist else FeedSettings()
+    @property
+    def settings_path(self) -> Path:
+        return settings_dir() / f"{self.name}.yaml"
+
+    def settings_text(self) -> str | None:
+        """None if the feed has no settings file."""
+        can_exist = len(self.settings_path.name.encode()) <= NAME_MAX
+        return read_settings_text(self.settings_path) if can_exist else None
+
+    def settings(self, text: str | None = None) -> FeedSettings:
+        """As the file gives them now, or as `text` does."""
+        return parse_settings((self.settings_text() or "") if text is None else text, str(self.settings_path))
 
     def rules(self) -> Rules:
         settings = self.settings()

@@ -4,17 +4,17 @@ import gzip
 import io
 import os
 import random
-import time
 from importlib.metadata import version
 
 import pytest
 
 from dropflow.errors import DropflowError
-from dropflow.files import disk
-from dropflow.folder import Folder, Rules
+from dropflow.pipeline.claiming import claim_without_ledger
+from dropflow.sources import FolderSource, Rules
 from dropflow.stack.backup import archive
 from dropflow.stack.backup.data_copy import DataCopy
 from dropflow.stack.backup.restoring import restore_files, verify
+from dropflow.store import DiskStore, attempts
 
 AT_ONCE = Rules(settle_seconds=0, in_order=False)
 
@@ -25,13 +25,14 @@ class Project:
         self.waiting = self.data / "feeds" / "orders"
         self.waiting.mkdir(parents=True)
         (root / ".env").write_text(settings)
-        self.folder = Folder(self.data, "feeds/orders")
+        self.folder = FolderSource(self.data, "feeds/orders")
+        self.store = DiskStore(self.folder.places)
 
     def drop(self, name):
         (self.waiting / name).write_bytes(os.fsencode(name) + b"\n")
 
     def claim(self, count):
-        return self.folder.claim(self.folder.scan(AT_ONCE).ready[:count])
+        return claim_without_ledger(self.folder, AT_ONCE, self.folder.scan(AT_ONCE).ready[:count])
 
     def back_up(self, *, copy=None, meanwhile=lambda: None, airflow=None, postgres=17, places=None):
         """`meanwhile` runs after each member is written."""
@@ -77,27 +78,27 @@ def test_files_that_move_during_the_copy_are_restored_once_and_behind_the_dump(o
     for name in names:
         old.drop(name)
     first, second, *_ = old.claim(10)
-    first.archive()
-    second.quarantine("bad")
+    old.store.archive(first)
+    old.store.quarantine(second, "bad")
     copy = DataCopy(old.data, settle_seconds=0)
     sent_back = set()
 
     def work():
         old.claim(chance.randrange(3))
-        for claim in old.folder.claims():
+        for claim in old.store.all_claimed():
             roll = chance.random()
             if roll < 0.1:
-                claim.archive()
+                old.store.archive(claim)
             elif roll < 0.15:
-                claim.quarantine("bad")
+                old.store.quarantine(claim, "bad")
             elif roll < 0.25 and claim.name not in sent_back:
                 sent_back.add(claim.name)
-                claim.release()
+                old.store.release(claim)
 
     work()
     new.restore(old.back_up(copy=copy, meanwhile=work))
     assert (new.files("archive"), new.files("quarantine")) == ([first.name], [second.name])
-    still_to_load = new.files("feeds") + [claim.name for claim in new.folder.claims()]
+    still_to_load = new.files("feeds") + [claim.name for claim in new.store.all_claimed()]
     assert sorted([first.name, second.name, *still_to_load]) == sorted(names)
 
 
@@ -106,24 +107,23 @@ def test_a_claim_keeps_its_key_and_a_live_attempt_is_no_crash(old, new):
     old.drop("b.csv")
     copy = DataCopy(old.data, settle_seconds=0)
     loading, loaded = old.claim(2)
-    loaded.archive()
-    with loading.attempt():
+    old.store.archive(loaded)
+    with attempts.attempt(loading):
         new.restore(old.back_up(copy=copy))
-    assert [(claim.key, claim.crashes) for claim in new.folder.claims()] == [
+    assert [(claim.key, attempts.deaths(claim)) for claim in new.store.all_claimed()] == [
         (loading.key, 0),
         (loaded.key, 0),
     ]
 
 
-def test_waiting_files_keep_their_order_of_arrival(old, new):
-    names = ["c.csv", "b.csv", "a.csv"]
-    for age, name in enumerate(names):
+def test_waiting_files_keep_their_dates_and_so_their_order(old, new):
+    names = ["c.csv", "a.csv", "b.csv"]
+    for number, name in enumerate(names):
         old.drop(name)
-        os.utime(old.waiting / name, (1000 - age, 1000 - age))
-        while disk.file_system_time(old.data) <= (old.waiting / name).stat().st_ctime:
-            time.sleep(0.001)
+        os.utime(old.waiting / name, (1000 + number, 1000 + number))
     new.restore(old.back_up())
-    assert [file.name for file in new.folder.scan(AT_ONCE).ready] == names
+    claimed = claim_without_ledger(new.folder, Rules(settle_seconds=60), new.folder.scan(AT_ONCE).ready)
+    assert [file.name for file in claimed] == names
 
 
 def test_a_file_still_being_written_is_left_out_and_named(old, new):

@@ -8,10 +8,13 @@ import time
 import psycopg
 from psycopg import sql
 
+from dropflow.cli import main
 from dropflow.feeds import Feed, settings_dir
-from dropflow.folder import Rules
-from dropflow.loading import Origin, load_batch
-from dropflow.warehouse import table_name
+from dropflow.ledger import open_ledger
+from dropflow.pipeline.claiming import claim_for_feed
+from dropflow.pipeline.loading import Origin, load_batch
+from dropflow.sources import Rules
+from dropflow.warehouse.tables import table_name
 
 ORIGIN = Origin("feed_orders", "run-1", 0)
 
@@ -19,31 +22,64 @@ ORIGIN = Origin("feed_orders", "run-1", 0)
 class Rig:
     def __init__(self, name, dsn):
         self.feed, self.dsn = Feed(name), dsn
-        self.folder = self.feed.folder
-        self.folder.places.waiting.mkdir(parents=True)
+        self.store = self.feed.store
+        self.waiting = self.store.places.waiting
+        self.waiting.mkdir(parents=True, exist_ok=True)
 
     def configure(self, yaml):
         (settings_dir() / f"{self.feed.name}.yaml").write_text(yaml)
 
-    def claim(self, text=None, name="a.csv"):
+    def drop(self, content, name="a.csv"):
+        path = self.waiting / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def claim_ready(self, settle_seconds=0):
+        """As the sensor does. The files count as settled, and `settle_seconds` only orders them."""
+        ready = self.feed.source.scan(Rules(settle_seconds=0, in_order=False)).ready
+        with open_ledger(self.dsn) as connection:
+            return claim_for_feed(connection, self.feed, Rules(settle_seconds=settle_seconds), ready)
+
+    def claim(self, content=None, name="a.csv"):
         """Drops a file, if given one, and claims the one file that is waiting."""
-        if text is not None:
-            (self.folder.places.waiting / name).write_bytes(text.encode())
-        [claim] = self.folder.claim(self.folder.scan(Rules(settle_seconds=0)).ready)
+        before = self.store.claimed_keys()
+        if content is not None:
+            self.drop(content, name)
+        [claim] = [file for file in self.claim_ready() if file.key not in before]
         return claim
 
     def run(self, *claims):
         return load_batch(self.feed, [claim.key for claim in claims], self.dsn, ORIGIN)
 
-    def load(self, text=None, name="a.csv"):
-        [outcome] = self.run(self.claim(text, name))
-        return outcome
+    def send(self, content, name="a.csv"):
+        """Drops a file and runs the feed. Returns the file's state."""
+        return self.load(content, name).state
+
+    def run_feed(self, settle_seconds=0):
+        """One run of the feed's DAG."""
+        return self.run(*self.claim_ready(settle_seconds))
+
+    def load(self, content=None, name="a.csv"):
+        [entry] = self.run(self.claim(content, name))
+        return entry
+
+    def retry(self):
+        assert main(["retry", self.feed.name]) == 0
+        return self.run_feed()
+
+    def accept(self, entry):
+        assert main(["accept", str(entry.load_id)]) == 0
+        [accepted] = self.run_feed()
+        return accepted
 
     def start_worker(self, claims, sabotage):
         """Loads in another process, after running the code in `sabotage` there."""
         script = f"""
 import os, signal
-from dropflow import feeds, folder, loading, warehouse
+from dropflow import feeds
+from dropflow.ledger import entries
+from dropflow.pipeline import loading, steps
+from dropflow.store import DiskStore
 die = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 {sabotage}
 keys = {[claim.key for claim in claims]!r}
@@ -76,10 +112,10 @@ loading.load_batch(feeds.Feed({self.feed.name!r}), keys, {self.dsn!r}, loading.O
         )
 
     def states(self):
-        return [state for (state,) in self.sql("SELECT state FROM dropflow.files ORDER BY load_id")]
+        return [state for (state,) in self.sql("SELECT state FROM dropflow.files ORDER BY seen_at, load_id")]
 
     def files_in(self, stage):
-        return sorted(path.name for path in getattr(self.folder.places, stage).rglob("*.csv"))
+        return sorted(path.name for path in getattr(self.store.places, stage).rglob("*.csv"))
 
     def wait_until(self, query):
         deadline = time.monotonic() + 60

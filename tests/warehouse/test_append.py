@@ -11,13 +11,21 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from dropflow.errors import SettingsError
-from dropflow.loading import Outcome, loaded_in_run
+from dropflow.ledger import open_ledger
+from dropflow.ledger.reports import loaded_in_run
 from tests.warehouse.rig import Rig
 
 
 def test_rows_and_their_ledger_entry(orders):
     text = "Zip,Town\n00501,Holtsville\n02134,\n"
-    assert orders.load(text) == Outcome("a.csv", "loaded", 2, None, 1)
+    entry = orders.load(text)
+    assert (entry.name, entry.state, entry.rows, entry.reason, entry.load_id) == (
+        "a.csv",
+        "loaded",
+        2,
+        None,
+        1,
+    )
     assert orders.rows("zip", "town", "_load_id", "_row") == [
         ("00501", "Holtsville", 1, 1),
         ("02134", None, 1, 2),
@@ -36,13 +44,14 @@ def test_content_not_name_makes_a_duplicate(orders, dsn):
     assert Rig("other", dsn).load("a\n1\n").state == "loaded"
     assert orders.sql("SELECT duplicate_of FROM dropflow.files WHERE state = 'duplicate'") == [(1,), (1,)]
     assert orders.rows("a") == [("1",), ("2",)]
-    assert loaded_in_run(dsn, orders.feed, "run-1") == (2, 2)
-    assert loaded_in_run(dsn, orders.feed, "run-2") == (0, 0)
+    with open_ledger(dsn) as connection:
+        assert loaded_in_run(connection, "orders", "run-1") == (2, 2)
+        assert loaded_in_run(connection, "orders", "run-2") == (0, 0)
 
 
 def test_columns_match_by_name(orders):
-    orders.run(orders.claim("a,b\n1,2\n"), orders.claim("C,B\n3,4\n"))
-    assert orders.rows("a", "b", "c") == [("1", "2", None), (None, "4", "3")]
+    orders.run(orders.claim("a,b\n1,2\n"), orders.claim("C,B,A\n3,4,5\n"), orders.claim("c,b\n6,7\n"))
+    assert orders.rows("a", "b", "c") == [("1", "2", None), ("5", "4", "3"), (None, "7", "6")]
 
 
 def test_a_bad_file_leaves_nothing_behind_and_stops_no_other(orders):
@@ -54,7 +63,7 @@ def test_a_bad_file_leaves_nothing_behind_and_stops_no_other(orders):
     outcomes = orders.run(orders.claim("n\n1\n"), orders.claim(late_fault, "bad.csv"), orders.claim("n\n2\n"))
     assert [outcome.state for outcome in outcomes] == ["loaded", "quarantined", "loaded"]
     assert (orders.columns(), orders.rows("n")) == ({"n": "int8"}, [(1,), (2,)])
-    [note] = orders.folder.places.quarantine.rglob("bad.csv*.txt")
+    [note] = orders.store.places.quarantine.rglob("bad.csv*.txt")
     assert "oops" in outcomes[1].reason
     assert note.read_text() == f"{outcomes[1].reason}\n"
 
@@ -131,7 +140,7 @@ def wide(prefix, columns, cell):
 def test_postgress_limits_are_the_files_fault(orders):
     assert "row is too big" in orders.load(wide("a", 900, "twenty characters ok")).reason
     assert orders.load(wide("a", 900, "1")).state == "loaded"
-    assert "at most 1600 columns" in orders.load(wide("b", 900, "1")).reason
+    assert "at most 1600 columns" in orders.accept(orders.load(wide("b", 900, "1"), "b.csv")).reason
     assert len(orders.columns()) == 900
 
 

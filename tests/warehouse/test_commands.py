@@ -11,7 +11,7 @@ def test_retry_sends_quarantined_files_round_again(orders, capsys):
     orders.configure('types: {d: date}\ndate_format: "%d/%m/%Y"')
     assert main(["retry", "orders"]) == 0
     assert "Sent 1 quarantined file" in capsys.readouterr().out
-    orders.load()
+    orders.run_feed()
     entries = orders.sql("SELECT state, retried_at IS NOT NULL FROM dropflow.files ORDER BY load_id")
     assert entries == [("quarantined", True), ("loaded", False)]
     assert (orders.files_in("quarantine"), orders.files_in("archive")) == ([], ["a.csv"])

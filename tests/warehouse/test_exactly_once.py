@@ -1,14 +1,14 @@
 """Races, kills and freezes."""
 
+import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import psycopg
 import pytest
 
-from dropflow import loading
-from dropflow.folder import MAX_CRASHES
+from dropflow.errors import MAX_TRIES
+from dropflow.pipeline import steps
 from dropflow.postgres import connect, connection, locks
 
 ROWS = "n\n1\n2\n3\n"
@@ -16,12 +16,12 @@ ROWS = "n\n1\n2\n3\n"
 IN_MID_COPY = """
 import psycopg
 write = psycopg.Copy.write
-psycopg.Copy.write = lambda *arguments: (write(*arguments), os.kill(os.getpid(), signal.{}))
+psycopg.Copy.write = lambda *arguments: (write(*arguments), signal.raise_signal(signal.{}))
 """
 KILL_POINTS = {
     "in mid-copy": IN_MID_COPY.format("SIGKILL"),
-    "before commit": "record = warehouse.ledger.record\nwarehouse.ledger.record = lambda *a: die(record(*a))",
-    "between commit and archive": "folder.Claim.archive = die",
+    "before commit": "record = entries.record\nentries.record = lambda *a: die(record(*a))",
+    "between commit and archive": "DiskStore.archive = die",
 }
 
 
@@ -31,10 +31,8 @@ def run_at_once(orders, batches):
 
 
 def test_sixteen_files_at_once_into_no_table_some_adding_columns(orders):
-    claims = [
-        orders.claim(f"n,extra{number % 5}\n" + f"{number},x\n" * 200 if number % 2 else f"n\n{number}\n")
-        for number in range(16)
-    ]
+    texts = (f"n,extra{n % 5}\n" + f"{n},x\n" * 200 if n % 2 else f"n\n{n}\n" for n in range(16))
+    claims = [orders.claim(text, f"{number}.csv") for number, text in enumerate(texts)]
     run_at_once(orders, [[claim] for claim in claims])
     assert orders.states() == ["loaded"] * 16
     assert set(orders.columns()) == {"n", *(f"extra{number}" for number in range(5))}
@@ -44,7 +42,7 @@ def test_sixteen_files_at_once_into_no_table_some_adding_columns(orders):
 
 def test_equal_files_at_once_load_once(orders):
     orders.load("n\n0\n")
-    run_at_once(orders, [[orders.claim(ROWS)] for _ in range(8)])
+    run_at_once(orders, [[orders.claim(ROWS, f"{number}.csv")] for number in range(8)])
     assert sorted(orders.states()) == ["duplicate"] * 7 + ["loaded"] * 2
     assert len(orders.rows("n")) == 4
 
@@ -53,7 +51,7 @@ def test_equal_files_at_once_load_once(orders):
 def test_workers_racing_on_one_batch_agree(orders, mode, kept):
     orders.configure(f"mode: {mode}\ntypes: {{n: integer}}")
     claims = [orders.claim(f"n\n{number}\n") for number in range(30)] + [orders.claim("n\nbad\n")]
-    first, *others = run_at_once(orders, [claims] * 3)
+    first, *others = ([(e.load_id, e.state) for e in batch] for batch in run_at_once(orders, [claims] * 3))
     assert others == [first, first]
     assert orders.states() == ["loaded"] * 30 + ["quarantined"]
     assert orders.rows("n") == [(number,) for number in kept]
@@ -68,13 +66,13 @@ def test_a_killed_load_retried_then_cleared_leaves_exact_counts(orders, point):
     retried, cleared = orders.run(claim), orders.run(claim)
     assert retried == cleared
     assert (orders.rows("n"), orders.states()) == ([("1",), ("2",), ("3",)], ["loaded"])
-    assert (orders.files_in("archive"), orders.folder.claims()) == (["a.csv"], [])
+    assert (orders.files_in("archive"), orders.store.all_claimed()) == (["a.csv"], [])
 
 
 def test_a_kill_on_the_way_to_quarantine_keeps_the_verdict(orders):
     orders.configure("types: {n: boolean}")
     claim = orders.claim(ROWS)
-    assert orders.start_worker([claim], "folder.Claim.quarantine = die").wait() == -signal.SIGKILL
+    assert orders.start_worker([claim], "DiskStore.quarantine = die").wait() == -signal.SIGKILL
     orders.configure("")
     orders.run(claim)
     assert (orders.states(), orders.files_in("quarantine"), orders.columns()) == (
@@ -87,11 +85,11 @@ def test_a_kill_on_the_way_to_quarantine_keeps_the_verdict(orders):
 def test_a_file_that_kills_every_worker_is_quarantined_and_the_rest_load(orders):
     claims = [orders.claim("n\n1\n"), orders.claim("n\n2\n", "poison.csv"), orders.claim("n\n3\n")]
     sabotage = """
-read = loading.open_table
-loading.open_table = lambda file, name, rest: die() if name == "poison.csv" else read(file, name, rest)
+read = steps.read_parts
+steps.read_parts = lambda file, name, *rest: die() if name == "poison.csv" else read(file, name, *rest)
 """
-    exits = [orders.start_worker(claims, sabotage).wait() for _ in range(MAX_CRASHES + 1)]
-    assert exits == [-signal.SIGKILL] * MAX_CRASHES + [0]
+    exits = [orders.start_worker(claims, sabotage).wait() for _ in range(MAX_TRIES + 1)]
+    assert exits == [-signal.SIGKILL] * MAX_TRIES + [0]
     assert "died 3 times" in orders.run(claims[1])[0].reason
     assert (orders.rows("n"), orders.files_in("quarantine")) == ([("1",), ("3",)], ["poison.csv"])
 
@@ -138,21 +136,20 @@ def test_adding_a_column_gives_way_to_a_long_query(orders, monkeypatch):
 
 @pytest.mark.parametrize("start", ["n,v\n1,a\n2,", 'n,v\n1,a\n2,"'], ids=["looks whole", "looks bad"])
 def test_a_file_that_grows_while_it_is_read_waits_again(orders, monkeypatch, start):
+    orders.load("n,v\n0,z\n", "first.csv")
     claim = orders.claim(start)
-    read = loading.open_table
+    read = steps.read_parts
 
-    @contextmanager
-    def read_while_the_sender_returns(file, name, settings):
+    def read_while_the_sender_returns(*arguments):
         with claim.path.open("a") as sender:
             try:
-                with read(file, name, settings) as table:
-                    yield table
+                yield from read(*arguments)
             finally:
                 sender.write('b"\n' if start.endswith('"') else "b\n")
 
     with monkeypatch.context() as patch:
-        patch.setattr(loading, "open_table", read_while_the_sender_returns)
-        assert [outcome.state for outcome in orders.run(claim)] == ["waiting"]
-    assert (orders.states(), orders.columns(), orders.run(claim)) == ([], {}, [])
+        patch.setattr(steps, "read_parts", read_while_the_sender_returns)
+        assert (orders.run(claim), os.listdir(orders.waiting)) == ([], ["a.csv"])
+    assert (orders.states(), orders.rows("v"), orders.run(claim)) == (["loaded"], [("z",)], [])
     orders.load()
-    assert orders.rows("v") == [("a",), ("b",)]
+    assert orders.rows("v") == [("z",), ("a",), ("b",)]

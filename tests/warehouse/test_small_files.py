@@ -54,19 +54,18 @@ def test_a_file_that_postgres_refuses_takes_no_other_with_it(orders):
 def test_a_file_that_a_writer_has_opened_waits_again(orders):
     claims = claim_all(orders, ("n\n0\n", "n\n1\n", "n\n2\n"))
     with claims[1].path.open("a"):
-        assert [outcome.state for outcome in orders.run(*claims)] == ["loaded", "waiting", "loaded"]
+        assert [entry.name for entry in orders.run(*claims)] == ["0.csv", "2.csv"]
+    assert orders.files_in("waiting") == ["1.csv"]
     assert orders.rows("n") == [("0",), ("2",)]
 
 
 def test_a_small_file_that_unpacks_to_a_large_one_loads_whole(orders):
     claims = claim_all(orders, ("n\n0\n", "n\n1\n"))
-    (orders.folder.places.waiting / "big.csv.gz").write_bytes(
-        gzip.compress(b"n\n" + (b"x" * 999 + b"\n") * 20_000)
-    )
+    (orders.waiting / "big.csv.gz").write_bytes(gzip.compress(b"n\n" + (b"x" * 999 + b"\n") * 20_000))
     assert [outcome.rows for outcome in orders.run(*claims, orders.claim())] == [1, 1, 20_000]
 
 
-@pytest.mark.parametrize("step", ["warehouse.ledger.record", "folder.Claim.archive"])
+@pytest.mark.parametrize("step", ["entries.record", "DiskStore.archive"])
 def test_a_kill_in_a_shared_transaction_or_after_it_leaves_exact_counts(orders, step):
     claims = claim_all(orders, (f"n\n{number}\n" for number in range(10)))
     sabotage = f"""

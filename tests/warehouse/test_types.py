@@ -7,6 +7,7 @@ import pytest
 
 from dropflow.errors import SettingsError
 from dropflow.warehouse import retyping
+from tests.unit.formats.reading import parquet, workbook
 
 TYPES = """
 types: {i: integer, n: numeric, b: boolean, d: date, t: timestamp, j: json}
@@ -37,7 +38,7 @@ def test_a_stored_value_that_prevents_conversion_is_named(orders):
     claim = orders.claim("n,d\n2,2026-01-01\n")
     with pytest.raises(SettingsError, match=r"Column 'd'.*03/04/2026"):
         orders.run(claim)
-    assert (orders.rows("n", "d"), orders.folder.claims()) == ([("01", "03/04/2026")], [claim])
+    assert (orders.rows("n", "d"), orders.store.all_claimed()) == ([("01", "03/04/2026")], [claim])
 
 
 def test_a_view_that_prevents_conversion_is_named(orders):
@@ -64,7 +65,7 @@ def test_one_type_becomes_another_only_without_loss(orders):
     with pytest.raises(SettingsError, match=r"1\.500"):
         orders.run(claim)
     orders.configure("types: {n: text}")
-    orders.run(claim)
+    orders.run_feed()
     assert orders.rows("n") == [("1.500",), ("2",)]
 
 
@@ -73,3 +74,47 @@ def test_rows_that_are_being_replaced_need_not_convert(orders):
     orders.configure("mode: replace\ntypes: {n: integer}")
     orders.load("n\n1\n")
     assert orders.rows("n") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", '{"kg": 1.759}\n'),
+        ("a.xlsx", workbook(Data=[["kg"], [1.759]])),
+        ("a.parquet", parquet({"kg": [1.759]})),
+    ],
+)
+def test_a_formats_own_number_keeps_its_meaning_under_a_decimal_comma(orders, name, content):
+    orders.load(content, name)
+    orders.configure("decimal_mark: ','\ntypes: {kg: integer}")
+    with pytest.raises(SettingsError, match=r"1\.759"):
+        orders.load("kg;v\n2;a\n", "b.csv")
+    orders.configure("decimal_mark: ','\ntypes: {kg: numeric}")
+    orders.run_feed()
+    assert orders.rows("kg") == [(Decimal("1.759"),), (2,)]
+
+
+def test_so_does_a_number_that_was_text_for_a_while(orders):
+    for kind, cell in (("numeric", "1,759"), ("text", ""), ("numeric", "2")):
+        orders.configure(f"decimal_mark: ','\ntypes: {{kg: {kind}}}")
+        orders.load(f"kg;v\n{cell};a\n", f"a{cell}.csv")
+    assert orders.rows("kg") == [(Decimal("1.759"),), (None,), (2,)]
+
+
+def test_values_written_in_two_ways_convert_unless_one_could_mean_two_things(orders):
+    orders.load('{"kg": 2.5}\n{"kg": 1.759}\n', "a.jsonl")
+    orders.load("kg;v\n1.234,5;a\n")
+    orders.configure("decimal_mark: ','\ntypes: {kg: numeric}")
+    with pytest.raises(SettingsError, match=r"'1\.759' could mean 1759 or 1\.759"):
+        orders.load("kg;v\n2;b\n", "b.csv")
+    orders.sql("UPDATE orders SET kg = '1,759' WHERE kg = '1.759'")
+    orders.run_feed()
+    assert orders.rows("kg") == [(Decimal(each),) for each in ("2.5", "1.759", "1234.5", "2")]
+
+
+def test_a_format_that_was_stated_when_a_value_loaded_still_counts(orders):
+    orders.configure("date_format: '%m/%d/%Y'")
+    orders.load("d\n03/04/2026\n")
+    orders.configure("date_format: '%d/%m/%Y'\ntypes: {d: date}")
+    with pytest.raises(SettingsError, match="2026-04-03 or 2026-03-04"):
+        orders.load("d\n05/06/2026\n", "b.csv")

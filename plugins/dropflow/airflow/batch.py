@@ -5,7 +5,7 @@ from typing import Any, TypedDict, cast
 
 from airflow.sdk import get_current_context
 
-from dropflow.folder import Claim
+from dropflow.store import StoredFile
 
 # The label is a value in the template, never the template, so `{{ 1 + 1 }}.csv` stays as it is.
 LABEL_TEMPLATE = "{{ drop_label | default(ti.map_index) }}"
@@ -18,12 +18,12 @@ class Batch(TypedDict):
     label: str
 
 
-def batch_of(folder: str, claims: Sequence[Claim]) -> Batch:
-    name = claims[0].name
-    more = f" and {len(claims) - 1} more" if len(claims) > 1 else ""
+def batch_of(folder: str, files: Sequence[StoredFile]) -> Batch:
+    name = files[0].name
+    more = f" and {len(files) - 1} more" if len(files) > 1 else ""
     if len(name + more) > _MAX_LABEL:
         name = name[: _MAX_LABEL - len(more) - 1] + "…"
-    return Batch(folder=folder, keys=[claim.key for claim in claims], label=name + more)
+    return Batch(folder=folder, keys=[file.key for file in files], label=name + more)
 
 
 def label_task(batch: Batch) -> None:

@@ -1,19 +1,22 @@
 """Maps a user's own function over the files that a DropSensor claimed."""
 
+import json
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import get_current_context, task
+from airflow.sdk import get_current_context, serde, task
 from airflow.sdk.exceptions import AirflowFailException
 
 from dropflow.airflow.batch import LABEL_TEMPLATE, Batch, label_task
 from dropflow.errors import BadFile
 from dropflow.feeds import data_dir
-from dropflow.folder import Folder
+from dropflow.files.places import Places
+from dropflow.store import DiskStore, StoredFile, attempts
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ def drop_task(**task_arguments: Any) -> Callable[[Callable[[DroppedFile], Any]],
 
     The function is called at least once for each file. When it returns, the file is archived. When it raises
     `BadFile`, or anything else on the task's last try, the file is quarantined with that reason.
+    The task returns a list with a result for each file of its batch, whichever try handled the file.
     """
 
     def decorate(function: Callable[[DroppedFile], Any]) -> Any:
@@ -59,29 +63,46 @@ def _handle_batch(function: Callable[[DroppedFile], Any], batch: Batch) -> list[
     label_task(batch)
     instance = get_current_context()["ti"]
     last_try = instance.try_number > instance.max_tries
-    folder = Folder(data_dir(), batch["folder"])
-    results, to_retry = [], None
-    for claim in filter(None, map(folder.find, batch["keys"])):
+    store = DiskStore(Places.of(data_dir(), batch["folder"]))
+    results, to_retry = {}, None
+    for file in filter(None, map(store.claimed, batch["keys"])):
         try:
-            # Outside the inner `try`: that the disk is too full for an attempt is no fault of the file's.
-            with claim.attempt():
-                try:
-                    results.append(function(DroppedFile(claim.path, claim.name, claim.key)))
-                except BadFile:
-                    raise
-                except Exception as error:
-                    log.exception("Could not handle %s", claim.name)
-                    if last_try:
-                        raise BadFile(f"{type(error).__name__}: {error}") from error
-                    to_retry = error
-                    continue
+            results[file.key] = _call(function, file, last_try=last_try)
         except BadFile as error:
-            claim.quarantine(str(error))
-            log.error("Quarantined %s: %s", claim.name, error)
+            store.quarantine(file, str(error))
+            log.error("Quarantined %s: %s", file.name, error)
+        except _TryAgain as failure:
+            to_retry = failure.__cause__
         else:
-            claim.archive()
+            store.archive(file)
     if to_retry:
         raise to_retry
-    if quarantined := sum(folder.quarantined(key) is not None for key in batch["keys"]):
-        raise AirflowFailException(f"Files put in {folder.places.quarantine}: {quarantined}.")
-    return results
+    if quarantined := sum(store.quarantined(key) is not None for key in batch["keys"]):
+        raise AirflowFailException(f"Files put in {store.places.quarantine}: {quarantined}.")
+    return [results[key] if key in results else _earlier_result(store, key) for key in batch["keys"]]
+
+
+class _TryAgain(Exception):
+    """The user's function failed, and the task has tries left."""
+
+
+def _call(function: Callable[[DroppedFile], Any], file: StoredFile, *, last_try: bool) -> Any:
+    # Outside the `try`: that the disk is too full for an attempt is no fault of the file's.
+    with attempts.attempt(file):
+        try:
+            result = function(DroppedFile(file.path, file.name, file.key))
+        except BadFile:
+            raise
+        except Exception as error:
+            log.exception("Could not handle %s", file.name)
+            raise (BadFile(f"{type(error).__name__}: {error}") if last_try else _TryAgain()) from error
+    if result is not None:
+        with suppress(TypeError, ValueError):  # then no XCom can hold it either, and Airflow says so
+            attempts.keep_result(file, json.dumps(serde.serialize(result)))
+    return result
+
+
+def _earlier_result(store: DiskStore, key: str) -> Any:
+    file = store.archived(key)
+    text = file and attempts.kept_result(file)
+    return serde.deserialize(json.loads(text)) if text else None

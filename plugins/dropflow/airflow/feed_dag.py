@@ -3,20 +3,21 @@
 import logging
 import os
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from urllib.parse import quote
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, Connection, get_current_context, get_parsing_context, task
+from airflow.sdk import DAG, Asset, conf, get_current_context, get_parsing_context, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from dropflow.airflow.batch import LABEL_TEMPLATE, Batch, label_task
+from dropflow.airflow.connections import warehouse_dsn
 from dropflow.airflow.sensor import DropSensor, fan_out
 from dropflow.errors import DropflowError
 from dropflow.feeds import Feed, known_feeds
 
 log = logging.getLogger(__name__)
 
-WAREHOUSE_CONNECTION = "warehouse"
 # Batches from here on are bulk work, and give the processor to anything that someone is waiting for.
 _BULK_FILES = 200
 
@@ -56,7 +57,7 @@ def _feed_dag(feed: Feed) -> DAG:
         is_paused_upon_creation=False,
         tags={"feed"},
         doc_md=_DOC,
-        default_args={"retries": 5, "retry_delay": timedelta(seconds=3)},
+        default_args={"retries": 5, "retry_delay": timedelta(seconds=3), **_lane()},
     ) as dag:
         # A quiet feed starts a fresh run each day, so that no run outlives the history that is kept.
         wait = DropSensor(task_id="wait", feed=feed.name, timeout=timedelta(days=1), soft_fail=True)
@@ -75,23 +76,15 @@ def _feed_dag(feed: Feed) -> DAG:
     return dag
 
 
-def warehouse_dsn() -> str:
-    from psycopg.conninfo import make_conninfo
-
-    stored = Connection.get(WAREHOUSE_CONNECTION)
-    return make_conninfo(
-        host=stored.host,
-        port=stored.port,
-        dbname=stored.schema,
-        user=stored.login,
-        password=stored.password,
-        sslmode=stored.extra_dejson.get("sslmode"),
-    )
+def _lane() -> dict[str, Any]:
+    """Where the stack keeps slots for feeds, their queue and pool. Elsewhere, nothing."""
+    lane = conf.get("dropflow", "feed_lane", fallback="")
+    return {"queue": lane, "pool": lane, "priority_weight": 1000, "weight_rule": "absolute"} if lane else {}
 
 
 def _load(feed: Feed, batch: Batch) -> None:
     # Here and not at the top, so that parsing the DAGs does not load Arrow.
-    from dropflow.loading import Origin, load_batch
+    from dropflow.pipeline.loading import Origin, load_batch
 
     label_task(batch)
     if len(batch["keys"]) >= _BULK_FILES:
@@ -99,22 +92,24 @@ def _load(feed: Feed, batch: Batch) -> None:
     instance = get_current_context()["ti"]
     origin = Origin(instance.dag_id, instance.run_id, instance.map_index)
     try:
-        outcomes = load_batch(feed, batch["keys"], warehouse_dsn(), origin)
+        entries = load_batch(feed, batch["keys"], warehouse_dsn(), origin)
     except DropflowError as error:
         raise AirflowFailException(str(error)) from None
     # One record: a line for each of thousands of files would cost more than loading them.
-    log.info("\n".join(f"{o.name}: {o.state}, {o.reason or f'{o.rows} rows'}" for o in outcomes))
-    if bad := [outcome for outcome in outcomes if outcome.state == "quarantined"]:
+    log.info("\n".join(f"{e.name}: {e.state}, {e.reason or f'{e.rows} rows'}" for e in entries))
+    if bad := [entry for entry in entries if entry.state == "quarantined" and not entry.superseded_by]:
         raise AirflowFailException(
-            f"Quarantined {len(bad)} of {len(outcomes)} files. {bad[0].name}: {bad[0].reason}"
+            f"Quarantined {len(bad)} of {len(entries)} files. {bad[0].name}: {bad[0].reason}"
         )
 
 
 def _announce(feed: Feed) -> None:
-    from dropflow.loading import loaded_in_run
+    from dropflow.ledger import open_ledger
+    from dropflow.ledger.reports import loaded_in_run
 
     context = get_current_context()
-    files, rows = loaded_in_run(warehouse_dsn(), feed, context["run_id"])
+    with open_ledger(warehouse_dsn()) as connection:
+        files, rows = loaded_in_run(connection, feed.name, context["run_id"])
     if not files:
         raise AirflowSkipException("This run loaded no file.")
     context["outlet_events"][table_asset(feed.name)].extra = {

@@ -10,12 +10,15 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout, A
 from airflow.triggers.base import StartTriggerArgs
 
 from dropflow.airflow.batch import Batch, batch_of
+from dropflow.airflow.connections import warehouse_dsn
 from dropflow.airflow.trigger import DropTrigger
 from dropflow.airflow.watch import Watch, own_folder, settles_soon
 from dropflow.errors import DropflowError
 from dropflow.feeds import Feed
-from dropflow.folder import pack
-from dropflow.folder.readiness import DEFAULT_SETTLE_SECONDS
+from dropflow.pipeline.packing import pack
+from dropflow.sources import ReadyFile, Rules
+from dropflow.sources.readiness import DEFAULT_SETTLE_SECONDS
+from dropflow.store import DiskStore, StoredFile
 
 # While more files are about to settle, wait this long for them: a burst is then one run, not two.
 _GATHER_SECONDS = 2.0
@@ -59,7 +62,7 @@ class DropSensor(BaseSensorOperator):
         if folder is not None and feed is None:
             self.watch = Watch(own_folder(folder), pattern, done_marker, settle_seconds)
         elif feed is not None and folder is None:
-            self.watch = Watch(Feed(feed).folder.path)
+            self.watch = Watch(Feed(feed).source.path)
         else:
             raise ValueError("DropSensor takes either folder= or feed=.")
         if (dag := self.get_dag()) and dag.max_active_runs != 1:
@@ -104,7 +107,7 @@ class DropSensor(BaseSensorOperator):
         raise RuntimeError(f"The trigger failed: {next_kwargs}")
 
     def _timed_out(self) -> Exception:
-        message = f"No file came to {self.watch.folder.places.waiting} within {self.timeout:g} s."
+        message = f"No file came to {self.watch.source.places.waiting} within {self.timeout:g} s."
         skip = self.soft_fail or self.never_fail
         return AirflowSkipException(message) if skip else AirflowSensorTimeout(message)
 
@@ -117,11 +120,20 @@ class DropSensor(BaseSensorOperator):
         while settles_soon(scan) and time.monotonic() < deadline:
             time.sleep(max(scan.next_look or 0, 0.1 if scan.unsettled > 1 else 0))
             rules, scan = self.watch.look()
-        folder = self.watch.folder
-        claims = folder.claims()
-        claims += folder.claim(scan.ready[: max(0, _MAX_FILES - len(claims))])
-        if claims:
-            self.log.info("Claimed %d files from %s", len(claims), folder.places.waiting)
-        return [
-            batch_of(folder.path, part) for part in pack(claims, slots=fan_out(), in_order=rules.in_order)
-        ]
+        source = self.watch.source
+        left_claimed = len(DiskStore(source.places).claimed_keys())
+        if not (scan.ready or left_claimed):
+            return []
+        files = self._claim_files(rules, scan.ready[: max(0, _MAX_FILES - left_claimed)])
+        self.log.info("Claimed %d files from %s", len(files), source.places.waiting)
+        return [batch_of(source.path, part) for part in pack(files, slots=fan_out(), in_order=rules.in_order)]
+
+    def _claim_files(self, rules: Rules, ready: list[ReadyFile]) -> list[StoredFile]:
+        # Here and not at the top, so that parsing the DAGs does not load Postgres's client.
+        from dropflow.ledger import open_ledger
+        from dropflow.pipeline.claiming import claim_for_feed, claim_without_ledger
+
+        if not (feed := self.watch.feed):
+            return claim_without_ledger(self.watch.source, rules, ready)
+        with open_ledger(warehouse_dsn()) as connection:
+            return claim_for_feed(connection, feed, rules, ready)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 from dataclasses import asdict
 from typing import Any
 
@@ -10,15 +10,17 @@ from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from dropflow.airflow.watch import WAKE_SECONDS, Watch, settles_soon
 from dropflow.errors import DropflowError
+from dropflow.files import disk
+from dropflow.store import DiskStore
 
 # A feed's next run starts as soon as one fails. These keep a lasting fault from making a run a second.
 _REPEAT_ERROR_SECONDS = 600
-_REPEAT_LEFTOVERS_SECONDS = 20
+_REPEAT_WORK_SECONDS = 20
 # An editor or a remount can take a file or folder away for a moment.
 _ERROR_GRACE_SECONDS = 3
 _MIN_PAUSE_SECONDS = 0.2
 
-_last_reported: dict[tuple[str, str], tuple[str, float]] = {}
+_last_reported: dict[tuple[str, str], tuple[Hashable, float]] = {}
 
 
 class DropTrigger(BaseTrigger):
@@ -59,17 +61,21 @@ class DropTrigger(BaseTrigger):
 
     def _seconds_to_next_look(self) -> float | None:
         """None when the task should wake."""
-        _, scan = self.watch.look()
-        if scan.ready or settles_soon(scan):
+        rules, scan = self.watch.look()
+        if settles_soon(scan):
             return None
-        oldest = self.watch.folder.oldest_key()
-        if oldest and self._is_news("leftovers", oldest, _REPEAT_LEFTOVERS_SECONDS):
-            return None
+        claimed = DiskStore(self.watch.source.places).claimed_keys()
+        if scan.ready or claimed:
+            # The same work is still here if the last run could not do it, perhaps for lack of settings.
+            ready = ((file.relative, disk.version(file.status)) for file in scan.ready)
+            settings = feed.settings_text() if (feed := self.watch.feed) else rules
+            if self._is_news("work", hash((*ready, *claimed, settings)), _REPEAT_WORK_SECONDS):
+                return None
         if scan.next_look is None:
             return self.poke_interval
         return min(self.poke_interval, max(scan.next_look - WAKE_SECONDS, _MIN_PAUSE_SECONDS))
 
-    def _is_news(self, topic: str, detail: str, repeat_seconds: float) -> bool:
+    def _is_news(self, topic: str, detail: Hashable, repeat_seconds: float) -> bool:
         previous, when = _last_reported.get((self.watch.path, topic), (None, 0.0))
         if detail == previous and time.monotonic() - when < repeat_seconds:
             return False

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 from dropflow.errors import FolderError
 from dropflow.feeds import Feed, data_dir
 from dropflow.files.places import FEEDS
-from dropflow.folder import Folder, Rules, Scan
-from dropflow.folder.readiness import DEFAULT_SETTLE_SECONDS
+from dropflow.sources import FolderSource, Rules, Scan
+from dropflow.sources.readiness import DEFAULT_SETTLE_SECONDS
 
 # Waking a task takes about this long, so the trigger fires that much before a file has settled.
 # It is under the second that a scan reports for a file held open, which must wake nobody.
@@ -24,17 +24,21 @@ class Watch:
     settle_seconds: float = DEFAULT_SETTLE_SECONDS
 
     @property
-    def folder(self) -> Folder:
-        return Folder(data_dir(), self.path)
+    def source(self) -> FolderSource:
+        return FolderSource(data_dir(), self.path)
+
+    @property
+    def feed(self) -> Feed | None:
+        parent, _, name = self.path.partition("/")
+        return Feed(name) if parent == FEEDS else None
 
     def look(self) -> tuple[Rules, Scan]:
         """Settings are read at every look, so that an edit needs no restart."""
-        parent, _, name = self.path.partition("/")
-        if parent == FEEDS:
-            rules = Feed(name).rules()
+        if feed := self.feed:
+            rules = feed.rules()
         else:
             rules = Rules(self.pattern, self.done_marker, self.settle_seconds, in_order=False)
-        return rules, self.folder.scan(rules)
+        return rules, self.source.scan(rules)
 
 
 def settles_soon(scan: Scan) -> bool:
@@ -48,4 +52,4 @@ def own_folder(folder: str) -> str:
         path = path.relative_to(data_dir())
     if path.parts[:1] == (FEEDS,):
         raise FolderError(f"'{folder}' belongs to the feeds. Watch another folder, such as 'incoming/scans'.")
-    return Folder(data_dir(), str(path)).path
+    return FolderSource(data_dir(), str(path)).path

@@ -14,13 +14,13 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def run(args: argparse.Namespace) -> int:
     from dropflow.feeds import list_feeds
-    from dropflow.loading import retry
-    from dropflow.postgres.connection import dsn_from_environment
+    from dropflow.ledger import ledger_from_environment
+    from dropflow.pipeline.retrying import retry
 
     feeds = {feed.name: feed for feed in list_feeds()}
     if args.feed not in feeds:
         raise DropflowError(f"There is no feed '{args.feed}'. The feeds are: {', '.join(feeds) or 'none'}.")
-    with dsn_from_environment() as dsn:
-        count = len(retry(feeds[args.feed], dsn))
+    with ledger_from_environment() as connection:
+        count = retry(connection, feeds[args.feed])
     print(f"Sent {count} quarantined {'file' if count == 1 else 'files'} back to feed {args.feed}.")
     return 0

@@ -9,7 +9,7 @@ from dropflow.errors import DropflowError
 
 if TYPE_CHECKING:
     from dropflow.airflow.internals.activity import Activity
-    from dropflow.overview import Glance
+    from dropflow.monitor.snapshot import FeedState
 
 _STAGES = ("waiting", "loading", "loaded", "duplicate", "quarantined")
 
@@ -38,11 +38,12 @@ def run(args: argparse.Namespace) -> int:
 
     from dropflow.airflow.internals.activity import read_activity
     from dropflow.feeds import known_feeds, strays
-    from dropflow.overview import glance_at
-    from dropflow.postgres.connection import connect, dsn_from_environment
+    from dropflow.ledger import ledger_from_environment
+    from dropflow.monitor.snapshot import snapshot
+    from dropflow.postgres.connection import connect
 
-    with dsn_from_environment() as dsn, connect(dsn) as warehouse, connect(airflow_dsn) as airflow:
-        activity, glances = read_activity(airflow), glance_at(warehouse, known_feeds())
+    with ledger_from_environment() as warehouse, connect(airflow_dsn) as airflow:
+        activity, states = read_activity(airflow), snapshot(warehouse, known_feeds())
     problems = [
         f"The {service} service is not healthy. See: make logs SERVICE={service}" for service in args.down
     ]
@@ -54,12 +55,12 @@ def run(args: argparse.Namespace) -> int:
     except DropflowError as error:
         slots = 0
         problems.append(str(error))
-    problems += _feed_problems(glances, activity)
+    problems += _feed_problems(states, activity)
     problems += [f"data/feeds/{name} is in no feed's folder, so it is never loaded." for name in strays()]
     problems += [f"dags/{name} does not import: {error}" for name, error in activity.import_errors.items()]
 
     _section("Tasks", _task_lines(activity, slots))
-    _section("Feeds", _feed_lines(glances, activity))
+    _section("Feeds", _feed_lines(states, activity))
     _section("Latest failures", _failure_lines(activity))
     _section("Needs attention", problems or ["nothing"])
     return 1 if problems else 0
@@ -75,18 +76,20 @@ def _slots() -> int:
     raise DropflowError("No worker answers, so no task can run.")
 
 
-def _feed_problems(glances: Sequence["Glance"], activity: "Activity") -> Iterator[str]:
+def _feed_problems(states: Sequence["FeedState"], activity: "Activity") -> Iterator[str]:
     # A feed's last run stays red after its bad file is dealt with. Files left claimed are the real sign.
-    idle = {glance.feed.dag_id for glance in glances if not glance.loading}
+    idle = {state.feed.dag_id for state in states if not state.loading}
     yield from (f"The last run of {dag_id} failed." for dag_id in activity.red_dags if dag_id not in idle)
-    for glance in glances:
-        name = glance.feed.name
-        if glance.problem:
-            yield f"Feed {name}: {glance.problem}"
-        if glance.quarantined:
+    for state in states:
+        name = state.feed.name
+        if state.problem:
+            yield f"Feed {name}: {state.problem}"
+        if state.stall and state.feed.dag_id not in activity.paused_dags:
+            yield f"Feed {name} is not moving. {state.stall}"
+        if state.quarantined:
             yield (
-                f"Feed {name} has {glance.quarantined:,} in quarantine. "
-                f"Retry them, or delete them from data/quarantine/{name}/."
+                f"Feed {name} has {state.quarantined:,} in quarantine. "
+                f"Retry or accept them, or delete them from data/quarantine/{name}/."
             )
 
 
@@ -100,14 +103,14 @@ def _task_lines(activity: "Activity", slots: int) -> list[str]:
     ]
 
 
-def _feed_lines(glances: Sequence["Glance"], activity: "Activity") -> list[str]:
-    if not glances:
+def _feed_lines(states: Sequence["FeedState"], activity: "Activity") -> list[str]:
+    if not states:
         return ["none; each folder in data/feeds/ is one"]
     lines = ["  ".join([*(f"{stage:>9}" for stage in _STAGES), "feed"])]
-    for glance in glances:
-        counts = (f"{getattr(glance, stage):>{max(9, len(stage))},}" for stage in _STAGES)
-        paused = " (paused)" if glance.feed.dag_id in activity.paused_dags else ""
-        lines.append("  ".join([*counts, glance.feed.name + paused]))
+    for state in states:
+        counts = (f"{getattr(state, stage):>{max(9, len(stage))},}" for stage in _STAGES)
+        paused = " (paused)" if state.feed.dag_id in activity.paused_dags else ""
+        lines.append("  ".join([*counts, state.feed.name + paused]))
     return lines
 
 

@@ -11,15 +11,15 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(args: argparse.Namespace) -> int:
-    from dropflow.ledger import migrate
-    from dropflow.postgres import connect
-    from dropflow.postgres.connection import dsn_from_environment
-    from dropflow.warehouse import unload
+    from dropflow.ledger import entries, ledger_from_environment
+    from dropflow.pipeline.unloading import unload
 
-    with dsn_from_environment() as dsn, connect(dsn) as connection:
-        migrate(connection)
-        feed, name, rows = unload(connection, args.load_id)
+    with ledger_from_environment() as connection:
+        entry = entries.existing(connection, args.load_id)
+        load_ids, rows = unload(connection, args.load_id)
+    later = f", with {len(load_ids) - 1} later loads that continued it" if load_ids[1:] else ""
     print(
-        f"Took {rows} {'row' if rows == 1 else 'rows'} of {name} out of {feed}. The file stays in archive/."
+        f"Took {rows} {'row' if rows == 1 else 'rows'} of {entry.name} out of {entry.feed}{later}. "
+        "The file stays in archive/."
     )
     return 0

@@ -47,8 +47,13 @@ def names_in(directory: Path) -> list[str]:
         return []
 
 
-def regular_files(top: Path, *, skip: Callable[[str], bool]) -> Iterator[tuple[str, os.stat_result]]:
-    """Each regular file under `top`, by relative path. Follows no link. Only `top` has to stay put."""
+def regular_files(
+    top: Path, *, skip: Callable[[str], bool], skip_folder: Callable[[str], bool] = lambda _: False
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Each regular file under `top`, by relative path. Follows no link. Only `top` has to stay put.
+
+    `skip` is asked about the names of files and of folders alike.
+    """
     pending = [""]
     while pending:
         prefix = pending.pop()
@@ -61,7 +66,8 @@ def regular_files(top: Path, *, skip: Callable[[str], bool]) -> Iterator[tuple[s
             continue
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
-                pending.append(f"{prefix}{entry.name}/")
+                if not skip_folder(entry.name):
+                    pending.append(f"{prefix}{entry.name}/")
             elif entry.is_file(follow_symlinks=False):
                 with suppress(FileNotFoundError):
                     yield prefix + entry.name, entry.stat(follow_symlinks=False)
@@ -73,7 +79,7 @@ def version(status: os.stat_result) -> tuple[int, ...]:
 
 
 def arrival(status: os.stat_result) -> tuple[int, int]:
-    """Sorts files in the order they came."""
+    """Sorts files by their last change."""
     return status.st_ctime_ns, status.st_mtime_ns
 
 

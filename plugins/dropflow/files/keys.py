@@ -1,36 +1,30 @@
-"""Claim keys, such as 20260304T101502.000123-9f86d081-2040.
+"""Claim keys, such as 20260304T101502.000123-9f86d081.
 
-The parts are the time of the claim in UTC, a random number, and the milliseconds that the file had
-waited. The last is kept here because the claim's rename overwrites the file's own record of its arrival.
+The parts are the file's place in its feed's order, as a time in UTC, and a random number. So keys sort in
+that order, and a file that is restored without its claim keeps its place. Keys from ledger version 1 have a
+third part: the milliseconds that the file had waited by then.
 """
 
 import re
 import secrets
-from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
-_STAMP = "%Y%m%dT%H%M%S.%f"
-_KEY = re.compile(r"\d{8}T\d{6}\.\d{6}-[0-9a-f]{8}-\d+", re.ASCII)
+_KEY = re.compile(r"\d{8}T\d{6}\.\d{6}-[0-9a-f]{8}(?:-(\d+))?", re.ASCII)
 
 
 def is_key(text: str) -> bool:
     return _KEY.fullmatch(text) is not None
 
 
-def new_keys(arrivals: Iterable[float], *, after: str | None) -> Iterator[str]:
-    """One key for each arrival time, ascending, and past `after` even if this host's clock is behind."""
-    moment = datetime.now(UTC)
-    if after:
-        moment = max(moment, _claimed_at(after))
-    for arrival in arrivals:
-        moment += timedelta(microseconds=1)
-        waited = max(0, round((moment.timestamp() - arrival) * 1000))
-        yield f"{moment.strftime(_STAMP)}-{secrets.token_hex(4)}-{waited}"
+def new_key(seen_at: datetime) -> str:
+    return f"{seen_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}-{secrets.token_hex(4)}"
+
+
+def seen_at(key: str) -> datetime:
+    return datetime.fromisoformat(key.partition("-")[0]).replace(tzinfo=UTC)
 
 
 def arrived_at(key: str) -> datetime:
-    return _claimed_at(key) - timedelta(milliseconds=int(key.rpartition("-")[2]))
-
-
-def _claimed_at(key: str) -> datetime:
-    return datetime.fromisoformat(key.partition("-")[0]).replace(tzinfo=UTC)
+    """The best guess for a file whose claim is not in the ledger."""
+    waited = key.split("-")[2:]
+    return seen_at(key) - timedelta(milliseconds=int(waited[0]) if waited else 0)

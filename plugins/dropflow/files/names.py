@@ -25,10 +25,19 @@ _TEMPORARY_SUFFIXES = (
     REASON_SUFFIX,
 )
 _SYSTEM_NAMES = frozenset({"thumbs.db", "desktop.ini", "__macosx", "$recycle.bin", "lost+found", "@eadir"})
+# What Windows keeps beside a download or a cloud file, once copied to Linux. WSL writes the colon as U+F03A.
+_WINDOWS_STREAM = re.compile(
+    r"[:\uf03a](zone\.identifier|smartscreen|com\.dropbox\.\w+|sec\.endpointdlp)(.\$data)?\Z"
+)
 
 
 def is_temporary(name: str) -> bool:
-    """Whether a file or folder of this name is some program's scratch, to be left alone."""
+    """Whether a file or folder of this name is no data, and is to be left alone."""
+    return is_scratch(name) or _WINDOWS_STREAM.search(name.lower()) is not None
+
+
+def is_scratch(name: str) -> bool:
+    """Whether it is some program's scratch. No stored file has ever had such a name."""
     name = name.lower()
     return name.startswith(_TEMPORARY_PREFIXES) or name.endswith(_TEMPORARY_SUFFIXES) or name in _SYSTEM_NAMES
 

@@ -35,6 +35,103 @@ MIGRATIONS = (
     CREATE INDEX files_by_run ON dropflow.files (run_id);
     CREATE INDEX files_in_quarantine ON dropflow.files (load_id) WHERE state = 'quarantined';
     """,
+    # A file's place in the order, and how it builds on an earlier one of its name.
+    """
+    ALTER TABLE dropflow.files
+        ADD seen_at         timestamptz,
+        ADD began_at        timestamptz,
+        ADD bytes_before    bigint NOT NULL DEFAULT 0,
+        ADD rows_before     bigint NOT NULL DEFAULT 0,
+        ADD continues       bigint,
+        ADD ends_line       boolean,
+        ADD overwritten_row text,
+        ADD settings        jsonb,
+        ADD columns         jsonb,
+        ADD questions       text[] NOT NULL DEFAULT '{}',
+        ADD notes           text;
+    UPDATE dropflow.files SET (seen_at, began_at) = (
+        SELECT claimed_at, claimed_at FROM coalesce(
+            (substring(claim_key FROM '^[0-9]{8}T[0-9]{6}[.][0-9]{6}') || 'Z')::timestamptz, arrived_at
+        ) AS claimed_at
+    );
+    ALTER TABLE dropflow.files ALTER seen_at SET NOT NULL, ALTER began_at SET NOT NULL;
+
+    DROP INDEX dropflow.files_content;
+    CREATE INDEX files_content ON dropflow.files (feed, sha256)
+        WHERE state = 'loaded' AND superseded_by IS NULL;
+    CREATE INDEX files_by_name ON dropflow.files (feed, hashtext(name), seen_at);
+    CREATE INDEX files_in_order ON dropflow.files (feed, began_at, bytes_before);
+    CREATE INDEX files_replacing ON dropflow.files (feed, began_at) WHERE mode = 'replace';
+    CREATE INDEX files_resumed ON dropflow.files (feed, (bytes_before + bytes)) WHERE bytes_before > 0;
+    CREATE INDEX files_continuing ON dropflow.files (continues) WHERE continues IS NOT NULL;
+    CREATE INDEX files_with_no_line_end ON dropflow.files (feed) WHERE NOT ends_line;
+
+    CREATE TABLE dropflow.claims (
+        claim_key  text PRIMARY KEY,
+        feed       text NOT NULL,
+        name       text NOT NULL,
+        arrived_at timestamptz NOT NULL,
+        claimed_at timestamptz NOT NULL DEFAULT now(),
+        identity   text,
+        start      text,
+        settings   text,
+        accepted   text[] NOT NULL DEFAULT '{}',
+        tries      integer NOT NULL DEFAULT 0,
+        tried_at   timestamptz,
+        problem    text
+    );
+    CREATE INDEX claims_by_feed ON dropflow.claims (feed);
+
+    CREATE TABLE dropflow.feeds (
+        feed         text PRIMARY KEY,
+        has_settings boolean NOT NULL DEFAULT false,
+        last_seen_at timestamptz,
+        accepted     text[] NOT NULL DEFAULT '{}'
+    );
+    INSERT INTO dropflow.feeds (feed, has_settings, last_seen_at)
+    SELECT feed, (array_agg(mode ORDER BY load_id DESC))[1] <> 'append', max(seen_at)
+    FROM dropflow.files GROUP BY feed;
+
+    CREATE TABLE dropflow.tables (
+        feed         text NOT NULL,
+        suffix       text NOT NULL DEFAULT '',
+        has_had_rows boolean NOT NULL DEFAULT true,
+        columns      json,
+        PRIMARY KEY (feed, suffix)
+    );
+    INSERT INTO dropflow.tables (feed)
+    SELECT DISTINCT feed FROM dropflow.files WHERE state IN ('loaded', 'unloaded');
+    """,
+    # The trigger runs inside COMMIT, and its lock lasts until the commit shows. So positions are given in
+    # commit order, and no frozen client can hold the lock.
+    """
+    CREATE TABLE dropflow.changes (
+        position   bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        feed       text NOT NULL,
+        load_id    bigint NOT NULL,
+        change     text NOT NULL,
+        changed_at timestamptz NOT NULL DEFAULT clock_timestamp()
+    );
+    INSERT INTO dropflow.changes (feed, load_id, change, changed_at)
+    SELECT feed, load_id, change, finished_at FROM dropflow.files, LATERAL (VALUES
+        (1, replace(state, 'unloaded', 'loaded')),
+        (2, CASE WHEN state = 'unloaded' THEN state WHEN superseded_by IS NOT NULL THEN 'superseded' END)
+    ) AS steps (step, change)
+    WHERE change IS NOT NULL ORDER BY finished_at, load_id, step;
+
+    CREATE FUNCTION dropflow.note_change() RETURNS trigger LANGUAGE plpgsql AS $$
+    BEGIN
+        PERFORM pg_advisory_xact_lock(hashtext('dropflow changes'), 0);
+        INSERT INTO dropflow.changes (feed, load_id, change) VALUES (new.feed, new.load_id, CASE
+            WHEN tg_op = 'INSERT' OR new.state <> old.state THEN new.state
+            WHEN new.superseded_by IS DISTINCT FROM old.superseded_by THEN 'superseded'
+            ELSE 'shortened'
+        END);
+        RETURN NULL;
+    END $$;
+    CREATE CONSTRAINT TRIGGER note_change AFTER INSERT OR UPDATE OF state, superseded_by, rows
+    ON dropflow.files INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION dropflow.note_change();
+    """,
 )
 
 

@@ -1,8 +1,9 @@
 """Connections that give up their locks when their worker goes quiet."""
 
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -52,6 +53,25 @@ def connect(dsn: str) -> Connection:
         (list(_SESSION_SETTINGS), list(_SESSION_SETTINGS.values())),
     )
     return connection
+
+
+@contextmanager
+def kept_alive(connection: Connection) -> Iterator[None]:
+    """For a transaction whose worker reads for long between statements. A frozen worker still goes silent."""
+    done = threading.Event()
+
+    def show_life() -> None:
+        while not done.wait(SILENCE_SECONDS / 3):
+            with suppress(psycopg.Error):  # the next real statement meets the same
+                connection.execute("SELECT")
+
+    thread = threading.Thread(target=show_life, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Advisory locks, all taken as a transaction begins and always in the same order, so none can deadlock."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from psycopg import errors
@@ -49,6 +49,17 @@ def locked_transaction(connection: Connection, scope: str, *within: str, exclusi
 
 def feed_scope(feed: str) -> str:
     return f"feed {feed}"
+
+
+def scopes_in_use(connection: Connection, scopes: Sequence[str]) -> set[str]:
+    """Those that a transaction holds now."""
+    query = """
+        SELECT classid::bigint << 32 | objid::bigint FROM pg_locks
+        WHERE locktype = 'advisory' AND granted
+          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    """
+    held = {lock_id for (lock_id,) in connection.execute(query)}
+    return {scope for scope in scopes if _lock_id(scope) in held}
 
 
 def _lock_id(name: str) -> int:

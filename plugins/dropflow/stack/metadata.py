@@ -8,7 +8,7 @@ from airflow.models import Connection
 from airflow.utils.session import create_session
 from sqlalchemy import select
 
-from dropflow.airflow.feed_dag import WAREHOUSE_CONNECTION
+from dropflow.airflow.connections import WAREHOUSE_CONNECTION
 from dropflow.feeds import data_dir
 
 

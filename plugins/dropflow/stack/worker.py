@@ -20,7 +20,7 @@ PRELOADED = (
     "airflow.sdk.execution_time.supervisor",
     "dropflow.airflow.drop_task",
     "dropflow.airflow.feed_dag",
-    "dropflow.loading",
+    "dropflow.pipeline.loading",
     "dropflow.stack.bundle",
 )
 

@@ -1,66 +1,148 @@
-"""Merge mode: a file's rows take the place of the rows with the same key."""
+"""Applying a file's rows by their key, in place, so that what refers to a row or was added to it stays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
-import pyarrow as pa
-from psycopg import sql
+from psycopg import Cursor, sql
 
 from dropflow.errors import BadFile
-from dropflow.postgres.connection import Connection
-from dropflow.warehouse.copying import copy_rows
-from dropflow.warehouse.tables import OWN_COLUMNS, Target, column_list, table_of
+from dropflow.postgres import Connection
+from dropflow.warehouse.stored_rows import of_loads
+from dropflow.warehouse.tables import OWN_COLUMNS, Table, column_list
 
-_INCOMING = sql.Identifier("pg_temp", "incoming")
 _ROWS_TO_NAME = 5
 
 
-def merge_rows(
-    connection: Connection,
-    target: Target,
-    columns: Sequence[str],
-    batches: Iterable[pa.RecordBatch],
-    load_id: int,
-) -> int:
-    """Returns the number of rows in the file. The readers have seen to it that each has a key."""
-    parts = {
-        "table": table_of(target.feed),
-        "incoming": _INCOMING,
-        "columns": column_list([*OWN_COLUMNS, *columns]),
-        "key": column_list(target.key),
-    }
+@dataclass(frozen=True)
+class Newer:
+    """The loads that come after this file in the order, and the columns that any of them had."""
 
-    def run(statement: str) -> None:
-        connection.execute(sql.SQL(statement).format(**parts))
-
-    run("CREATE TEMP TABLE {incoming} ON COMMIT DROP AS SELECT {columns} FROM {table} WITH NO DATA")
-    rows = copy_rows(connection, _INCOMING, columns, batches, load_id)
-    _refuse_repeated_keys(connection, target.key)
-    run("ANALYZE {incoming} ({key})")
-    run("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {incoming})")
-    run("INSERT INTO {table} ({columns}) SELECT {columns} FROM {incoming}")
-    return rows
+    load_ids: Sequence[int] = ()
+    columns: Collection[str] = ()
 
 
-def _refuse_repeated_keys(connection: Connection, key: Sequence[str]) -> None:
-    """Picking one of two rows with the same key would be a guess."""
-    fault = connection.execute(
-        sql.SQL(
-            """
-            SELECT (array_agg(_row ORDER BY _row))[:{limit}], {values} FROM {incoming}
-            GROUP BY {key} HAVING count(*) > 1 ORDER BY min(_row) LIMIT 1
-            """
-        ).format(
-            limit=_ROWS_TO_NAME,
-            values=sql.SQL(", ").join(sql.SQL("left({}::text, 100)").format(sql.Identifier(n)) for n in key),
-            incoming=_INCOMING,
-            key=column_list(key),
+@dataclass(frozen=True)
+class Stage:
+    """A temporary table for a file's rows. The readers have seen to it that each has a key."""
+
+    connection: Connection
+    table: Table
+    identifier: sql.Identifier
+    columns: Sequence[str]
+    key: Sequence[str]
+
+    @classmethod
+    def create(
+        cls, connection: Connection, table: Table, columns: Sequence[str], key: Sequence[str], number: int
+    ) -> Self:
+        """:param number: differs among the stages that exist at once."""
+        stage = cls(connection, table, sql.Identifier("pg_temp", f"incoming_{number}"), columns, key)
+        stage._run("CREATE TEMP TABLE {stage} ON COMMIT DROP AS SELECT {columns} FROM {table} WITH NO DATA")
+        return stage
+
+    def check(self) -> None:
+        """Call it once the rows are in. Picking one of two rows with the same key would be a guess."""
+        values = sql.SQL(", ").join(
+            sql.SQL("left({}::text, 100)").format(sql.Identifier(n)) for n in self.key
         )
-    ).fetchone()
-    if fault is None:
-        return
-    rows, *values = fault
-    shown = ", ".join(f"{name} = '{value}'" for name, value in zip(key, values, strict=True))
-    raise BadFile(
-        f"Data rows {', '.join(map(str, rows[:-1]))} and {rows[-1]} have the same key ({shown}). "
-        "Keep one of them, or add a column to `key` in the feed's settings."
+        query = """
+            SELECT (array_agg(_row ORDER BY _row))[:{limit}], {values} FROM {stage}
+            GROUP BY {key} HAVING count(*) > 1 ORDER BY min(_row) LIMIT 1
+        """
+        if fault := self._run(query, limit=_ROWS_TO_NAME, values=values).fetchone():
+            rows, *cells = fault
+            shown = ", ".join(f"{name} = '{cell}'" for name, cell in zip(self.key, cells, strict=True))
+            raise BadFile(
+                f"Data rows {', '.join(map(str, rows[:-1]))} and {rows[-1]} have the same key ({shown}). "
+                "Keep one of them, or add a column to `key` in the feed's settings."
+            )
+        self._run("ANALYZE {stage} ({key})")
+
+    def overwritten_by(self, row: int) -> str | None:
+        """As JSON, the stored values that this row of the file is about to overwrite."""
+        query = """
+            SELECT to_json(former.*)::text FROM (
+                SELECT {stored} FROM {matched}
+                WHERE incoming._row = {row} LIMIT 1
+            ) AS former
+        """
+        found = self._run(
+            query, row=row, stored=column_list([*OWN_COLUMNS, *self.columns], of="stored")
+        ).fetchone()
+        return str(found[0]) if found else None
+
+    def apply(self, newer: Newer, emptied: Sequence[str] = ()) -> int:
+        """Update the rows whose key is there, and add the rest. Returns how many kept a newer file's values.
+
+        :param emptied: other columns, which become NULL in the updated rows.
+        """
+        is_newer = sql.SQL("stored.{}").format(of_loads(newer.load_ids))
+        self._keep_one_row_a_key(is_newer)
+        # A key's columns are left alone, so that no trigger or foreign key takes them for changed.
+        values = [name for name in self.columns if name not in self.key]
+        self._update([*OWN_COLUMNS, *values], emptied, sql.SQL("NOT {}").format(is_newer))
+        kept = 0
+        if newer.load_ids:
+            self._update([name for name in values if name not in newer.columns], (), is_newer)
+            query = "SELECT count(*) FROM {matched} WHERE {is_newer}"
+            [(kept,)] = self._run(query, is_newer=is_newer)
+        self._run(
+            "INSERT INTO {table} ({columns}) SELECT {columns} FROM {stage} AS incoming "
+            "WHERE NOT EXISTS (SELECT FROM {table} AS stored WHERE {same_key}) ORDER BY _row"
+        )
+        self._run("DROP TABLE {stage}")
+        return kept
+
+    def _update(self, columns: Sequence[str], emptied: Sequence[str], condition: sql.Composable) -> None:
+        changes = [sql.SQL("{0} = incoming.{0}").format(sql.Identifier(name)) for name in columns]
+        changes += [sql.SQL("{} = NULL").format(sql.Identifier(name)) for name in emptied]
+        if changes:
+            self._run(
+                "UPDATE {table} AS stored SET {changes} FROM {stage} AS incoming "
+                "WHERE {same_key} AND {condition}",
+                changes=sql.SQL(", ").join(changes),
+                condition=condition,
+            )
+
+    def _keep_one_row_a_key(self, is_newer: sql.Composable) -> None:
+        """Appended rows may share a key. Of those that the file brings, the last one stays."""
+        surplus = """
+            SELECT place FROM (
+                SELECT stored.ctid AS place, {is_newer} AS is_newer, row_number() OVER (
+                    PARTITION BY incoming._row
+                    ORDER BY {is_newer} DESC, stored._load_id DESC, stored._row DESC
+                ) AS rank
+                FROM {matched}
+            ) AS ranked WHERE rank > 1 AND NOT is_newer
+        """
+        # Asked first, because a DELETE of no rows still fires the user's statement triggers.
+        if self._run(f"{surplus} LIMIT 1", is_newer=is_newer).rowcount:
+            self._run(f"DELETE FROM {{table}} WHERE ctid = ANY (ARRAY ({surplus}))", is_newer=is_newer)
+
+    def _has_key_of_stored(self) -> sql.Composed:
+        return self._compose("EXISTS (SELECT FROM {stage} AS incoming WHERE {same_key})")
+
+    def _run(self, statement: str, **parts: object) -> Cursor[tuple[Any, ...]]:
+        return self.connection.execute(self._compose(statement, **parts), prepare=False)
+
+    def _compose(self, statement: str, **parts: object) -> sql.Composed:
+        equal = (sql.SQL("stored.{0} = incoming.{0}").format(sql.Identifier(name)) for name in self.key)
+        table, stage, same_key = self.table.identifier, self.identifier, sql.SQL(" AND ").join(equal)
+        return sql.SQL(statement).format(
+            table=table,
+            stage=stage,
+            columns=column_list([*OWN_COLUMNS, *self.columns]),
+            key=column_list(self.key),
+            same_key=same_key,
+            matched=sql.SQL("{} AS stored JOIN {} AS incoming ON {}").format(table, stage, same_key),
+            **parts,
+        )
+
+
+def delete_other_keys(connection: Connection, table: Table, stages: Sequence[Stage]) -> None:
+    """Delete the table's rows whose key is in none of these stages."""
+    absent = sql.SQL(" AND ").join(sql.SQL("NOT {}").format(stage._has_key_of_stored()) for stage in stages)
+    connection.execute(
+        sql.SQL("DELETE FROM {} AS stored WHERE {}").format(table.identifier, absent), prepare=False
     )

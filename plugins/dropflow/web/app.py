@@ -18,15 +18,18 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException as AnyHTTPException
 from starlette.requests import ClientDisconnect
 
-from dropflow.airflow.feed_dag import WAREHOUSE_CONNECTION, warehouse_dsn
+from dropflow.airflow.connections import WAREHOUSE_CONNECTION, warehouse_dsn
 from dropflow.errors import DropflowError
 from dropflow.feeds import strays
 from dropflow.files.names import display
-from dropflow.ledger import migrate
-from dropflow.overview import glance_at
-from dropflow.postgres import Connection, connect
-from dropflow.warehouse.ledger import State
-from dropflow.warehouse.overview import Record, find_record, first_rows, rows_over_time, search
+from dropflow.ledger import entries, open_ledger
+from dropflow.ledger.entries import Entry, State
+from dropflow.ledger.reports import rows_over_time, search
+from dropflow.monitor.snapshot import snapshot
+from dropflow.pipeline import retrying
+from dropflow.postgres import Connection
+from dropflow.warehouse.stored_rows import Sample, first_rows
+from dropflow.warehouse.tables import describe, table_name
 from dropflow.web import uploads
 from dropflow.web.access import Access, UserAccess, paused_dags, refuse_other_sites
 from dropflow.web.pages import HEADERS, page, refusal, root_of
@@ -63,7 +66,7 @@ def show_overview(
             request,
             "overview.html",
             access=access,
-            glances=glance_at(connection, access.readable.values()),
+            feeds=snapshot(connection, list(access.readable.values())),
             series=rows_over_time(connection, *_SPANS[span]),
             ledger=search(connection, searched, text=q.strip(), state=state, before=before),
             strays=strays() if access.sees_all else [],
@@ -78,39 +81,50 @@ def show_overview(
 @app.get("/files/{load_id}")
 def show_file(request: Request, access: UserAccess, load_id: int) -> Response:
     with _warehouse() as connection:
-        record = _visible_record(connection, access, load_id)
-        sample = first_rows(connection, record) if record.state == "loaded" else None
+        entry = _visible_entry(connection, access, load_id)
+        sample = _first_rows(connection, entry) if entry.state == "loaded" else None
     return page(
         request,
         "file.html",
-        record=record,
+        entry=entry,
         sample=sample,
-        in_quarantine=access.readable[record.feed].folder.quarantined(record.claim_key) is not None,
-        may_retry=record.feed in access.writable,
+        in_quarantine=access.readable[entry.feed].store.quarantined(entry.claim_key) is not None,
+        may_retry=entry.feed in access.writable,
     )
 
 
 @app.get("/files/{load_id}/download")
 def download(access: UserAccess, load_id: int) -> Response:
     with _warehouse() as connection:
-        record = _visible_record(connection, access, load_id)
-    path = access.readable[record.feed].folder.quarantined(record.claim_key)
-    if path is None:
+        entry = _visible_entry(connection, access, load_id)
+    file = access.readable[entry.feed].store.quarantined(entry.claim_key)
+    if file is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "The file is not in quarantine.")
     return FileResponse(
-        path, filename=display(path.name), media_type="application/octet-stream", headers=HEADERS
+        file.path, filename=display(file.path.name), media_type="application/octet-stream", headers=HEADERS
     )
 
 
 @app.post("/files/{load_id}/retry")
 def retry(request: Request, access: UserAccess, load_id: int) -> Response:
-    from dropflow import loading  # brings the readers, which nothing else here needs
-
     with _warehouse() as connection:
-        record = _visible_record(connection, access, load_id)
-    if not loading.retry(access.feed_to_change(record.feed), warehouse_dsn(), [record.claim_key]):
-        raise HTTPException(HTTPStatus.CONFLICT, "The file is not in quarantine.")
-    log.info("%r retried %r in feed %r", access.user.get_name(), record.name, record.feed)
+        entry = _visible_entry(connection, access, load_id)
+        if not retrying.retry(connection, access.feed_to_change(entry.feed), entry.claim_key):
+            raise HTTPException(HTTPStatus.CONFLICT, "The file is not in quarantine.")
+    log.info("%r retried %r in feed %r", access.user.get_name(), entry.name, entry.feed)
+    return RedirectResponse(f"{root_of(request)}/", HTTPStatus.SEE_OTHER)
+
+
+@app.post("/files/{load_id}/accept")
+def accept(request: Request, access: UserAccess, load_id: int) -> Response:
+    with _warehouse() as connection:
+        entry = _visible_entry(connection, access, load_id)
+        access.feed_to_change(entry.feed)
+        try:
+            retrying.accept(connection, entry)
+        except DropflowError as error:
+            raise HTTPException(HTTPStatus.CONFLICT, str(error)) from None
+    log.info("%r accepted %r in feed %r", access.user.get_name(), entry.name, entry.feed)
     return RedirectResponse(f"{root_of(request)}/", HTTPStatus.SEE_OTHER)
 
 
@@ -165,18 +179,23 @@ def _warehouse_is_away(request: Request, error: Exception) -> Response:
 
 @contextmanager
 def _warehouse() -> Iterator[Connection]:
-    with connect(warehouse_dsn()) as connection:
-        migrate(connection)
+    with open_ledger(warehouse_dsn()) as connection:
         # The webserver's threads also serve running tasks, so a page may not keep one for long.
         connection.execute("SET statement_timeout = '10s'")
         yield connection
 
 
-def _visible_record(connection: Connection, access: Access, load_id: int) -> Record:
-    record = find_record(connection, load_id)
-    if record is None or record.feed not in access.readable:
+def _visible_entry(connection: Connection, access: Access, load_id: int) -> Entry:
+    entry = entries.by_id(connection, load_id)
+    if entry is None or entry.feed not in access.readable:
         raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such file, or you may not see it.")
-    return record
+    return entry
+
+
+def _first_rows(connection: Connection, entry: Entry) -> Sample:
+    suffix = next(iter(entry.columns or {}), "")
+    table = describe(connection, table_name(entry.feed, suffix), is_ours=True)
+    return first_rows(connection, table, entry.load_id, after_row=entry.rows_before, at_most=entry.rows)
 
 
 def _upload_limit_mib() -> int:

@@ -9,7 +9,7 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response
 
-from dropflow.warehouse.overview import Record
+from dropflow.ledger.entries import Entry
 from dropflow.web.plugin import ROUTE
 
 HEADERS = {
@@ -19,10 +19,10 @@ HEADERS = {
 }
 
 
-def _task_path(record: Record) -> str:
+def _task_path(entry: Entry) -> str:
     """Where Airflow's UI shows the mapped task that handled the file."""
-    dag, run = (quote(part or "", safe="") for part in (record.dag_id, record.run_id))
-    return f"/dags/{dag}/runs/{run}/tasks/load/mapped/{record.map_index}"
+    dag, run = (quote(part or "", safe="") for part in (entry.dag_id, entry.run_id))
+    return f"/dags/{dag}/runs/{run}/tasks/load/mapped/{entry.map_index}"
 
 
 _templates = jinja2.Environment(

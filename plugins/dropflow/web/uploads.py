@@ -16,7 +16,7 @@ from fastapi import HTTPException
 from dropflow.feeds import Feed
 from dropflow.files import disk, linux
 from dropflow.files.names import NAME_MAX, is_temporary
-from dropflow.folder import Rules
+from dropflow.sources import Rules
 
 # No sensor takes a name that starts with a dot.
 _PARTIAL_PREFIX = ".dropflow-upload-"
@@ -27,7 +27,7 @@ async def receive(feed: Feed, name: str, size: int, chunks: AsyncIterator[bytes]
     """Store `size` bytes as `name`. What can be refused beforehand is refused before a byte is read."""
     rules = await run_sync(feed.rules)
     _check_name(name, rules)
-    target = feed.folder.places.waiting / name
+    target = feed.source.places.waiting / name
     await run_sync(_prepare, target)
     partial = target.with_name(_PARTIAL_PREFIX + secrets.token_hex(8))
     try:

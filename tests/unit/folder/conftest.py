@@ -2,12 +2,14 @@ import os
 
 import pytest
 
-from dropflow.folder import Folder, Rules
+from dropflow.pipeline.claiming import claim_without_ledger
+from dropflow.sources import FolderSource, Rules
+from dropflow.store import DiskStore
 
 
 @pytest.fixture
 def folder(tmp_path):
-    folder = Folder(tmp_path, "feeds/orders")
+    folder = FolderSource(tmp_path, "feeds/orders")
     folder.places.waiting.mkdir(parents=True)
     return folder
 
@@ -24,9 +26,20 @@ def drop(folder):
 
 
 @pytest.fixture
-def take(folder):
-    """Claims whatever is ready, with no settle time."""
-    return lambda **rules: folder.claim(folder.scan(Rules(settle_seconds=0, **rules)).ready)
+def store(folder):
+    return DiskStore(folder.places)
+
+
+@pytest.fixture
+def take(folder, store):
+    """Claims whatever is ready, with no settle time, and returns only that."""
+
+    def take(ready=None, **rules):
+        rules, before = Rules(settle_seconds=0, **rules), store.claimed_keys()
+        claimed = claim_without_ledger(folder, rules, folder.scan(rules).ready if ready is None else ready)
+        return [file for file in claimed if file.key not in before]
+
+    return take
 
 
 @pytest.fixture

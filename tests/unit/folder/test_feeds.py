@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dropflow.errors import FolderError
 from dropflow.feeds import Feed, list_feeds, strays
-from dropflow.folder import Rules
+from dropflow.sources import Rules
 
 
 @pytest.fixture(autouse=True)

@@ -3,11 +3,14 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dropflow.folder import Claim, pack
+from dropflow.pipeline.packing import pack
+from dropflow.store import StoredFile
 
 
-def claims_of(sizes):
-    return [Claim(f"{number:04}", Path(), size, None) for number, size in enumerate(sizes)]
+def claims_of(sizes, names=1000):
+    return [
+        StoredFile(Path(f"{number:04}"), f"{number % names}.csv", size) for number, size in enumerate(sizes)
+    ]
 
 
 def test_a_few_files_get_a_task_each():
@@ -19,6 +22,13 @@ def test_ordered_files_stay_together():
     claims = claims_of([5, 1, 9])
     assert pack(claims[::-1], slots=4, in_order=True) == [claims]
     assert pack([], slots=4, in_order=True) == []
+
+
+def test_files_of_one_name_share_a_task():
+    for count, names in ((6, 3), (60, 20)):
+        batches = pack(claims_of(range(count), names), slots=3, in_order=False)
+        assert len(batches) == 3
+        assert sum(len({file.name for file in batch}) for batch in batches) == names
 
 
 def test_a_huge_file_gets_a_slot_to_itself():

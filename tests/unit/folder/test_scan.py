@@ -11,7 +11,7 @@ import pytest
 
 from dropflow.errors import FolderError
 from dropflow.files import disk, linux
-from dropflow.folder import Folder, Rules, Scan
+from dropflow.sources import FolderSource, Rules, Scan
 
 
 @pytest.fixture
@@ -32,23 +32,23 @@ def arrive_after(path, earlier):
         os.utime(path, (0, 0))
 
 
-def test_an_empty_folder_is_quiet_and_untouched(folder):
+def test_an_empty_folder_is_quiet_and_untouched(folder, store, take):
     before = folder.root.stat().st_ctime_ns
     assert folder.scan(Rules()) == Scan([], 0, None)
-    assert folder.claims() == folder.claim([]) == []
+    assert store.all_claimed() == take([]) == []
     assert os.listdir(folder.root) == ["feeds"]
     assert folder.root.stat().st_ctime_ns == before
 
 
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(FolderError, match=f"{tmp_path}/feeds/gone.*Create the folder"):
-        Folder(tmp_path, "feeds/gone").scan(Rules())
+        FolderSource(tmp_path, "feeds/gone").scan(Rules())
 
 
 @pytest.mark.parametrize("path", ["", ".", "/etc", "../x", "incoming/../..", "processing/orders"])
 def test_only_folders_inside_the_data_folder_can_be_watched(tmp_path, path):
     with pytest.raises(FolderError, match="Cannot watch"):
-        Folder(tmp_path, path)
+        FolderSource(tmp_path, path)
 
 
 def test_a_new_file_settles_by_the_file_systems_clock_not_this_hosts(folder, drop, monkeypatch):
@@ -72,7 +72,8 @@ def test_a_clock_set_back_strands_nothing(drop, scan_in):
 
 @pytest.mark.parametrize(
     "name",
-    [".a.csv", "~$a.xlsx", "a.csv~", "a.PART", "a.tmp", "a.crdownload", "x.tmp/a.csv", "__MACOSX/a.csv"],
+    [".a.csv", "~$a.xlsx", "a.csv~", "a.PART", "a.tmp", "a.crdownload", "x.tmp/a.csv", "__MACOSX/a.csv"]
+    + [f"a.csv{colon}Zone.Identifier{end}" for colon in ":\uf03a" for end in ("", f"{colon}$DATA")],
 )
 def test_temporary_names_are_left_alone(drop, scan_in, name):
     drop(name)
@@ -94,7 +95,7 @@ def test_subfolders_are_searched_and_the_pattern_ignores_case(drop, scan_in):
     assert names(scan_in(100, pattern="a*.csv")) == ["2026/march/A.CSV"]
 
 
-def test_files_come_in_order_of_arrival_not_of_name_or_date(drop, scan_in):
+def test_files_are_listed_by_their_last_change_not_by_name_or_date(drop, scan_in):
     first = drop("z.csv")
     arrive_after(drop("a.csv"), first)
     assert names(scan_in(100)) == ["z.csv", "a.csv"]

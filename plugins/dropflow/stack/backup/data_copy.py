@@ -21,9 +21,9 @@ from pathlib import Path
 from dropflow.files import disk, linux
 from dropflow.files.keys import is_key
 from dropflow.files.names import REASON_SUFFIX
-from dropflow.folder.parcel import ATTEMPT_PREFIX
-from dropflow.folder.readiness import DEFAULT_SETTLE_SECONDS
+from dropflow.sources.readiness import DEFAULT_SETTLE_SECONDS
 from dropflow.stack.backup.archive import Writer
+from dropflow.store.parcel import ATTEMPT_PREFIX
 
 _FLOW = ("incoming", "feeds", "processing", "archive", "quarantine")
 _WATCHED = ("incoming", "feeds")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from dropflow.feeds import Feed, data_dir
 from dropflow.files import disk, linux
-from dropflow.folder import Rules
-from dropflow.folder.readiness import seconds_to_wait
+from dropflow.sources import Rules
+from dropflow.sources.readiness import seconds_to_wait
 
 
 def hand_over(path: Path, *, feed: str) -> bool:
@@ -19,7 +19,7 @@ def hand_over(path: Path, *, feed: str) -> bool:
         return True
     if not status.st_size or seconds_to_wait(path, status, Rules(), disk.file_system_time(data_dir())) != 0:
         return False
-    target = Feed(feed).folder.places.waiting / path.name
+    target = Feed(feed).source.places.waiting / path.name
     disk.make_directories(target.parent)
     if not linux.rename_if_free(path, target) and not target.exists():
         path.rename(target)  # this file system cannot rename on condition

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from dropflow.files import disk
 from dropflow.files.names import display, is_temporary
-from dropflow.folder.readiness import Rules, seconds_to_wait
+from dropflow.files.places import split_returned
+from dropflow.sources.readiness import Rules, seconds_to_wait
 
 # A writer may close at any moment, and closing leaves no trace on the file.
 _HELD_OPEN_LOOK_SECONDS = 1.0
@@ -22,14 +23,15 @@ class ReadyFile:
 
     @property
     def name(self) -> str:
-        return display(self.relative)
+        """The path it was dropped under."""
+        return display(split_returned(self.relative)[1])
 
 
 @dataclass(frozen=True)
 class Scan:
     """What a look found.
 
-    :param ready: whole files, in order of arrival.
+    :param ready: whole files, in the order of their last change.
     :param unsettled: how many more files are there, but not to be taken yet.
     :param next_look: seconds until one of those could be ready; None if only its sender can make it so.
     """
@@ -51,13 +53,15 @@ def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
         return Scan([], 0, None)
 
     now = disk.file_system_time(clock)
-    ready, looks = [], []
+    ready, looks, unfinished = [], [], set()
     for relative in wanted:
         status = present[relative]
         marker = relative + suffix if suffix else None
         if not (marker in present if marker else status.st_size):
             continue
         wait = seconds_to_wait(directory / relative, status, rules, now)
+        if wait != 0:
+            unfinished.add(split_returned(relative)[1])
         if wait is None:
             looks.append(_HELD_OPEN_LOOK_SECONDS)
         elif wait == 0:
@@ -66,4 +70,6 @@ def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
             looks.append(wait)
             if rules.in_order:
                 break
+    # A file that was sent back to wait may be the first part of the one that has taken its name.
+    ready = [file for file in ready if file.relative not in unfinished]
     return Scan(ready, len(wanted) - len(ready), min(looks, default=None))

@@ -9,9 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dropflow.files import disk, linux
-from dropflow.files.names import REASON_SUFFIX, is_temporary
+from dropflow.files.names import REASON_SUFFIX, is_scratch
 from dropflow.files.places import Places, split_returned
-from dropflow.folder.scan import ReadyFile
 
 ATTEMPT_PREFIX = ".attempt-"
 _MARKER_DIRECTORY = ".done-marker"
@@ -20,43 +19,35 @@ _MARKER_DIRECTORY = ".done-marker"
 def content(parcel: Path) -> tuple[str, os.stat_result] | None:
     """The file's relative path and status; None if the parcel is empty or gone."""
     try:
-        return next(disk.regular_files(parcel, skip=is_temporary), None)
+        return next(disk.regular_files(parcel, skip=is_scratch), None)
     except FileNotFoundError:
         return None
 
 
-def fill(parcel: Path, file: ReadyFile, places: Places) -> Path | None:
-    """Move a waiting file in, and say where it is now. None if it has changed or gone since it was seen."""
-    source = places.waiting / file.relative
-    returned, relative = split_returned(file.relative)
+def fill(parcel: Path, waiting: str, marker: str | None, places: Places) -> bool:
+    """Move a waiting file in. False if it has gone."""
+    returned, relative = split_returned(waiting)
     try:
-        if disk.version(source.lstat()) != disk.version(file.status):
-            return None
         # The marker goes first: left behind by a crash, it would vouch for the next file of this name.
-        if file.marker:
-            _move(places.waiting / file.marker, parcel / _MARKER_DIRECTORY / split_returned(file.marker)[1])
-        _move(source, parcel / relative)
+        if marker:
+            _move(places.waiting / marker, parcel / _MARKER_DIRECTORY / split_returned(marker)[1])
+        _move(places.waiting / waiting, parcel / relative)
     except OSError as error:
         dissolve(parcel, places)
         if isinstance(error, FileNotFoundError):
-            return None
+            return False
         raise
     if returned:
         disk.remove_empty_directories(places.waiting / returned)
-    return parcel / relative
-
-
-def send_back(parcel: Path, places: Places) -> bool:
-    """Make the file wait again, overwriting nothing. False if someone else has moved it."""
-    found = content(parcel)
-    if found is None:
-        return False
-    try:
-        _put_back(parcel / found[0], found[0], places, parcel.name)
-    except FileNotFoundError:
-        return False
-    dissolve(parcel, places)
     return True
+
+
+def send_back(parcel: Path, places: Places) -> None:
+    """Make the file wait again, overwriting nothing, unless someone else has moved it."""
+    if found := content(parcel):
+        with suppress(FileNotFoundError):
+            _put_back(parcel / found[0], found[0], places, parcel.name)
+            dissolve(parcel, places)
 
 
 def dissolve(parcel: Path, places: Places) -> None:
@@ -67,11 +58,16 @@ def dissolve(parcel: Path, places: Places) -> None:
     with suppress(FileNotFoundError):
         for relative, _ in disk.regular_files(markers, skip=lambda _: False):
             _put_back(markers / relative, relative, places, parcel.name)
+    remove_notes(parcel)
+    disk.remove_empty_directories(parcel)
+
+
+def remove_notes(parcel: Path) -> None:
+    """Delete the reason and the marks of attempts."""
     for directory, _, names in os.walk(parcel):
         for name in names:
             if name.startswith(ATTEMPT_PREFIX) or name.endswith(REASON_SUFFIX):
                 Path(directory, name).unlink(missing_ok=True)
-    disk.remove_empty_directories(parcel)
 
 
 def _put_back(source: Path, relative: str, places: Places, key: str) -> None:

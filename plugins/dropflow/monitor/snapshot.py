@@ -1,0 +1,80 @@
+"""Each feed's files by stage, and what holds them up."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from dropflow.errors import DropflowError
+from dropflow.feeds import Feed
+from dropflow.files import disk
+from dropflow.files.names import is_temporary
+from dropflow.ledger import claims, reports
+from dropflow.pipeline.claiming import checked_settings
+from dropflow.postgres import Connection
+from dropflow.postgres.locks import feed_scope, scopes_in_use
+
+# Longer than any wait for a file to settle, and than the recovery from a dead worker.
+STALL = timedelta(minutes=2)
+
+
+@dataclass(frozen=True)
+class FeedState:
+    """`loaded` and `duplicate` come from the ledger and only grow. The rest are what the folders hold now.
+
+    :param problem: why the feed can take no files, if it cannot.
+    :param stall: why the feed is not moving, if it has files to load and loads none.
+    """
+
+    feed: Feed
+    waiting: int
+    loading: int
+    loaded: int
+    duplicate: int
+    quarantined: int
+    problem: str | None
+    stall: str | None
+
+
+def snapshot(connection: Connection, feeds: Sequence[Feed]) -> list[FeedState]:
+    counts = reports.files_by_state(connection)
+    finished = reports.finished_since(connection, datetime.now(UTC) - STALL)
+    at_work = scopes_in_use(connection, [feed_scope(feed.name) for feed in feeds])
+    return [
+        _state(connection, feed, counts[feed.name], feed.name in finished or feed_scope(feed.name) in at_work)
+        for feed in feeds
+    ]
+
+
+def _state(connection: Connection, feed: Feed, entries: Counter[str], is_moving: bool) -> FeedState:
+    store = feed.store
+    waiting = quarantined = 0
+    claimed: list[str] = []
+    problem = stall = None
+    try:
+        claimed, quarantined = store.claimed_keys(), len(store.all_quarantined())
+        # A listing and not a scan, which would open each file.
+        present = dict(disk.regular_files(store.places.waiting, skip=is_temporary))
+        waiting = len(present)  # stands if the settings cannot be read
+        rules = feed.rules()
+        wanted = list(filter(rules.wants, present))
+        waiting = len(wanted)
+        checked_settings(connection, feed)
+
+        held = claims.by_keys(connection, claimed) if claimed else []
+        marker = rules.done_marker
+        whole = [name for name in wanted if (name + marker in present if marker else present[name].st_size)]
+        due = [present[name].st_ctime + rules.settle_seconds for name in whole]
+        due += [claim.claimed_at.timestamp() for claim in held]
+        waited = timedelta(seconds=datetime.now(UTC).timestamp() - min(due)) if due else timedelta()
+        if failed := next((claim for claim in held if claim.problem), None):
+            stall = f"{failed.name} could not load. {failed.problem}"
+        elif waited > STALL and not is_moving:
+            stall = f"A file has waited for {waited // timedelta(minutes=1):,} minutes, and none is loading."
+    except DropflowError as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"Cannot read {error.filename}: {error.strerror}."
+    return FeedState(
+        feed, waiting, len(claimed), entries["loaded"], entries["duplicate"], quarantined, problem, stall
+    )

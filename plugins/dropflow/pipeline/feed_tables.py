@@ -1,0 +1,106 @@
+"""A feed's tables as they are, together with what the feed has learned of them."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+from dropflow.formats import KnownColumns, Part
+from dropflow.ledger import memory
+from dropflow.ledger.memory import ColumnMemory, Spelling, TableMemory
+from dropflow.pipeline.spellings import respell, spelling_of
+from dropflow.postgres import Connection
+from dropflow.settings import TYPES
+from dropflow.warehouse import stored_rows, tables
+from dropflow.warehouse.copying import Copier
+from dropflow.warehouse.retyping import retype_column
+from dropflow.warehouse.tables import Table
+
+
+class NeedsFeedAlone(Exception):
+    """Upgrading a shared lock could deadlock, so the transaction starts again with the feed to itself."""
+
+
+class FeedTables:
+    """Lasts for one transaction. A table is known by the suffix of its name, empty for the feed's own."""
+
+    def __init__(self, connection: Connection, feed: str, copier: Copier, *, is_alone: bool) -> None:
+        self._connection = connection
+        self._feed = feed
+        self._copier = copier
+        self._is_alone = is_alone
+        self._memories = memory.of_tables(connection, feed)
+        self._tables: dict[str, Table] = {}
+
+    def __getitem__(self, suffix: str) -> Table:
+        if suffix not in self._tables:
+            name = tables.table_name(self._feed, suffix)
+            self._tables[suffix] = tables.describe(self._connection, name, is_ours=suffix in self._memories)
+        return self._tables[suffix]
+
+    def existing(self) -> list[Table]:
+        return [table for suffix in list(self._memories) if (table := self[suffix]).exists]
+
+    def are_empty(self) -> bool:
+        return all(stored_rows.is_empty(self._connection, table) for table in self.existing())
+
+    def need_alone(self) -> None:
+        """Call it before anything but adding rows. The rows gathered so far are in their tables after it."""
+        if not self._is_alone:
+            raise NeedsFeedAlone
+        self._copier.flush()
+
+    def has_had_rows(self, suffix: str) -> bool:
+        return self[suffix].exists and self._memories[suffix].has_had_rows
+
+    def columns(self, suffix: str) -> dict[str, ColumnMemory]:
+        """Of those that the table has now. A column that the user has dropped is forgotten."""
+        remembered = self._memories.get(suffix, TableMemory()).columns or {}
+        return {name: remembered.get(name) or ColumnMemory() for name in self[suffix].types}
+
+    def known(self, suffix: str) -> KnownColumns:
+        # A column keeps its type when the settings stop declaring it, so its values are still checked.
+        types = {name: kind for name, kind in self[suffix].types.items() if kind in TYPES and kind != "text"}
+        return KnownColumns({name: column.heading for name, column in self.columns(suffix).items()}, types)
+
+    def make_room(self, part: Part, load_id: int) -> Table:
+        """Give the part's table the columns, types and index that the part needs."""
+        suffix, settings = part.table_suffix, part.settings
+        table = self[suffix]
+        if table.suits(settings, part.columns):
+            return table
+        self.need_alone()
+        columns, had_rows = self.columns(suffix), self.has_had_rows(suffix)
+        for name, kind in table.to_retype(settings).items():
+            spellings = columns[name].spellings if table.types[name] == "text" else [None]
+            read = partial(respell, kind=kind, spellings=spellings, settings=settings)
+            retype_column(self._connection, table, name, kind, read)
+            columns[name] = replace(columns[name], spellings=[None] if kind == "text" else [])
+        tables.add_columns(self._connection, table, part.columns, settings.types, load_id)
+        tables.index_key(self._connection, table, settings.key, load_id)
+        self._save(suffix, TableMemory(had_rows, columns))
+        del self._tables[suffix]
+        return self[suffix]
+
+    def learn(self, part: Part, filled: Collection[str]) -> None:
+        """:param filled: the columns in which the part had a value; none if it had no rows."""
+        suffix = part.table_suffix
+        before, had_rows = self.columns(suffix), self.has_had_rows(suffix)
+        headings, native = dict(zip(part.columns, part.headings, strict=True)), part.native_columns()
+        written, types = spelling_of(part.settings), self[suffix].types
+        after = {}
+        for name, column in before.items():
+            spelling: Spelling = None if name in native else written
+            is_new_spelling = name in filled and types[name] == "text" and spelling not in column.spellings
+            in_this_file = name in headings or not filled
+            after[name] = ColumnMemory(
+                heading=headings.get(name) if column.heading is None else column.heading,
+                in_every_file=in_this_file and (column.in_every_file or not had_rows),
+                spellings=[*column.spellings, spelling] if is_new_spelling else column.spellings,
+            )
+        if after != before or (filled and not had_rows):
+            self.need_alone()
+            self._save(suffix, TableMemory(had_rows or bool(filled), after))
+
+    def _save(self, suffix: str, learned: TableMemory) -> None:
+        memory.save_table(self._connection, self._feed, suffix, learned)
+        self._memories[suffix] = learned

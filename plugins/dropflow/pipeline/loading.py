@@ -1,0 +1,288 @@
+"""Takes a batch of claimed files into the warehouse, then puts them away.
+
+The entry always commits before the file moves. So whatever dies in between, the next try finds the entry
+under the claim's key and has only the move left to do.
+"""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+
+import psycopg
+
+from dropflow.errors import MAX_TRIES, BadFile, Doubt, worker_died
+from dropflow.feeds import Feed
+from dropflow.files import keys as claim_keys
+from dropflow.ledger import claims, entries, memory, open_ledger
+from dropflow.ledger.claims import Claim
+from dropflow.ledger.entries import Entry
+from dropflow.ledger.history import History
+from dropflow.ledger.rows import storable
+from dropflow.pipeline import blame
+from dropflow.pipeline.claiming import claims_for
+from dropflow.pipeline.feed_tables import NeedsFeedAlone
+from dropflow.pipeline.incoming import Incoming, ReadMore
+from dropflow.pipeline.recalling import recall_if_needed
+from dropflow.pipeline.steps import FileLoad
+from dropflow.pipeline.transaction import Transaction
+from dropflow.postgres import Connection, connect
+from dropflow.postgres.connection import kept_alive
+from dropflow.postgres.locks import feed_scope, locked_transaction
+from dropflow.settings import FeedSettings
+from dropflow.store import StoredFile
+from dropflow.warehouse.copying import Copier
+
+log = logging.getLogger(__name__)
+
+# A small file's own transaction costs several times its reading, so appended ones share. Each takes two
+# of Postgres's advisory locks, of which there are some thousands in all.
+_GROUP_FILES = 100
+_SMALL_FILE_BYTES = 256 * 2**10
+# How long a new feed's other tasks let the one with its oldest file go first.
+_FIRST_FILE_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The Airflow task that handled a file."""
+
+    dag_id: str | None = None
+    run_id: str | None = None
+    map_index: int | None = None
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Files to load in one transaction."""
+
+    files: Sequence[Incoming]
+    is_alone: bool = False  # with the feed to itself
+
+
+class _Moved(Exception):
+    """A file changed while it was read, or another worker has dealt with it."""
+
+
+def load_batch(feed: Feed, keys: Sequence[str], dsn: str, origin: Origin) -> list[Entry]:
+    """Load the claims with these keys, in order. Safe to run again, or twice at once.
+
+    A bad file is quarantined and the batch goes on. A bad moment stops it and leaves the rest claimed.
+    A file that changed while it was read waits again, and has no entry.
+    """
+    feed.store.sync()  # in case the task that claimed them died before it could
+    with open_ledger(dsn) as connection:
+        return _Batch(connection, feed, origin, lambda: connect(dsn)).run(keys)
+
+
+class _Batch:
+    def __init__(
+        self, connection: Connection, feed: Feed, origin: Origin, reconnect: Callable[[], Connection]
+    ) -> None:
+        self._connection = connection
+        self._feed = feed
+        self._store = feed.store
+        self._origin = origin
+        self._reconnect = reconnect
+        self._settings: dict[str | None, FeedSettings] = {}
+        self._recorded: dict[str, Entry] = {}
+        self._sent_back: set[str] = set()  # names
+        self._in_hand = 0  # which file of its group is being read
+
+    def run(self, keys: Sequence[str]) -> list[Entry]:
+        claimed = self._claimed(keys)
+        if any(self._settings_of(claim).mode != "append" for claim, _ in claimed):
+            # Older claims left by a failed run go first, or these would make them late.
+            newest = max(keys)
+            keys = list({*keys, *(key for key in self._store.claimed_keys() if key < newest)})
+            claimed = self._claimed(keys)
+        load_ids = entries.new_ids(self._connection, len(claimed))
+        files = [self._incoming(*each, load_id) for each, load_id in zip(claimed, load_ids, strict=True)]
+        if files:
+            recall_if_needed(self._connection, self._feed, self._settings_of(files[0].claim))
+            self._let_the_first_file_go_first(files[0])
+        queue = deque(self._groups(files))
+        while queue:
+            queue.extendleft(reversed(self._try(queue.popleft())))
+
+        # Those that an earlier try or another worker recorded.
+        earlier = entries.by_keys(self._connection, [key for key in keys if key not in self._recorded])
+        for key, entry in earlier.items():
+            if file := self._store.claimed(key):
+                self._put_away(file, entry, History(self._connection, entry.feed).settled_by(entry))
+        return [found for key in sorted(keys) if (found := self._recorded.get(key) or earlier.get(key))]
+
+    def _claimed(self, keys: Sequence[str]) -> list[tuple[Claim, StoredFile]]:
+        stored = {file.key: file for file in map(self._store.claimed, keys) if file}
+        found = claims_for(self._connection, self._feed, list(stored.values()))
+        return [(claim, stored[claim.claim_key]) for claim in found]
+
+    def _incoming(self, claim: Claim, file: StoredFile, load_id: int) -> Incoming:
+        place, mode = claim_keys.seen_at(file.key), self._settings_of(claim).mode
+        facts = (load_id, claim.feed, file.name, file.key, mode, file.size, claim.arrived_at, place, place)
+        return Incoming(claim, file, Entry(*facts, **vars(self._origin)))
+
+    def _settings_of(self, claim: Claim) -> FeedSettings:
+        if claim.settings not in self._settings:
+            self._settings[claim.settings] = self._feed.settings(claim.settings)
+        return self._settings[claim.settings]
+
+    def _let_the_first_file_go_first(self, own_first: Incoming) -> None:
+        """A feed judges every file by those before it, so its oldest one should make the table."""
+        deadline = time.monotonic() + _FIRST_FILE_SECONDS
+        while time.monotonic() < deadline and not memory.of_tables(self._connection, self._feed.name):
+            if min(self._store.claimed_keys(), default=own_first.file.key) >= own_first.file.key:
+                return
+            time.sleep(0.02)
+
+    def _groups(self, files: Sequence[Incoming]) -> Iterator[_Group]:
+        shared: dict[
+            str, Incoming
+        ] = {}  # by name, since a file must see the entry of the last one of its name
+        for file in files:
+            # One that has failed before goes alone, so that a death is laid at the right door.
+            is_small = (
+                file.entry.mode == "append" and file.file.size <= _SMALL_FILE_BYTES and not file.claim.tries
+            )
+            first = next(iter(shared.values()), file)
+            fits = len(shared) < _GROUP_FILES and first.claim.settings == file.claim.settings
+            if shared and not (is_small and fits and file.entry.name not in shared):
+                yield _Group(list(shared.values()))
+                shared = {}
+            if is_small:
+                shared[file.entry.name] = file
+            else:
+                yield _Group([file], is_alone=file.entry.mode != "append")
+        if shared:
+            yield _Group(list(shared.values()))
+
+    def _try(self, group: _Group) -> list[_Group]:
+        """Returns what is left to do of the group."""
+        for file in group.files:
+            if file.entry.name in self._sent_back:  # it may be the rest of the one that waits again
+                self._store.release(file.file)
+        present = [file for file in group.files if file.file.path.exists()]
+        counted = claims.start_try(self._connection, [file.file.key for file in present])
+        by_key = {claim.claim_key: claim for claim in counted}
+        files = [file for file in present if file.file.key in by_key]
+        if not files:
+            return []
+        group, self._in_hand = replace(group, files=files), 0
+        if len(files) == 1 and counted[0].tries > MAX_TRIES:
+            files[0].opened, problem = None, counted[0].problem
+            self._quarantine(files[0], _failed_every_time(problem) if problem else worker_died())
+            return []
+        with ExitStack() as open_files:
+            try:
+                self._load(group, open_files)
+                return []
+            except BaseException as error:
+                return self._after(error, group)
+
+    def _after(self, error: BaseException, group: _Group) -> list[_Group]:
+        files, at = group.files, self._in_hand
+        keys, fault = [file.file.key for file in files], blame.fault_of_file(error)
+        has_moved = isinstance(error, FileNotFoundError) and not all(
+            file.file.path.exists() for file in files
+        )
+        if has_moved or isinstance(error, _Moved | ReadMore):
+            left = [group]
+        elif isinstance(error, NeedsFeedAlone):
+            left = [_Group(files[:at]), _Group([files[at]], is_alone=True), _Group(files[at + 1 :])]
+        elif blame.is_not_the_files_fault(error):
+            self._end_try(keys, error, counts=False)
+            raise error
+        elif len(files) > 1:
+            # What Postgres refused may be the rows of any file that was gathered so far.
+            parts = ([file] for file in files) if isinstance(error, psycopg.Error) else None
+            left = list(map(_Group, parts or (files[:at], [files[at]], files[at + 1 :])))
+        elif fault:
+            claims.end_try(self._connection, keys, counts=False)
+            self._quarantine(files[0], fault)
+            return []
+        else:
+            log.warning("Could not load %s", files[0].entry.name, exc_info=error)
+            self._end_try(keys, error, counts=True)
+            if isinstance(error, OSError) or self._connection.broken:
+                raise error  # the task's next try is a little later, and has a new connection
+            return [group]
+        claims.end_try(self._connection, keys, counts=False)
+        return [each for each in left if each.files]
+
+    def _end_try(self, keys: Sequence[str], error: BaseException, *, counts: bool) -> None:
+        with suppress(psycopg.Error), ExitStack() as stack:
+            # The batch's own connection may be broken, or stopped in mid-statement.
+            connection = stack.enter_context(self._reconnect())
+            claims.end_try(connection, keys, counts=counts, problem=blame.describe(error))
+
+    def _load(self, group: _Group, open_files: ExitStack) -> None:
+        opened = []
+        for self._in_hand, file in enumerate(group.files):
+            file.opened = None
+            opened.append(file.open(open_files))
+        self._in_hand = 0
+        drafts, settings = [file.entry for file in group.files], self._settings_of(group.files[0].claim)
+        with self._transaction(group), kept_alive(self._connection), Copier(self._connection) as copier:
+            within = Transaction(
+                self._connection, self._feed, settings, drafts, copier, is_alone=group.is_alone
+            )
+            loaded = []
+            for self._in_hand, file in enumerate(group.files):
+                loaded.append(FileLoad(within, file, opened[self._in_hand]).run())
+            copier.flush()
+            self._record(group.files, loaded)
+        self._finish(group.files, loaded)
+
+    def _quarantine(self, file: Incoming, fault: BadFile) -> None:
+        reason, questions = str(fault), fault.questions if isinstance(fault, Doubt) else []
+        if file.previous:
+            reason = f"It was read as the rest of {file.previous}. {reason}"
+            if file.previous.state == "quarantined":
+                reason += " If it is a file of its own, delete that one from quarantine and retry."
+        if questions:
+            reason += f" To load it as it is: make accept ID={file.entry.load_id}"
+            questions = [*file.claim.accepted, *questions]
+        entry = replace(file.entry, state="quarantined", reason=storable(reason), questions=questions)
+        file.settles = []
+        with suppress(_Moved):
+            with self._transaction(_Group([file])):
+                self._record([file], [entry])
+            self._finish([file], [entry])
+
+    @contextmanager
+    def _transaction(self, group: _Group) -> Iterator[None]:
+        drafts, scope = [file.entry for file in group.files], feed_scope(self._feed.name)
+        names = [name for each in drafts for name in (f"name {each.name}", f"content {each.sha256}")]
+        with locked_transaction(self._connection, scope, *names, exclusive=group.is_alone):
+            if entries.by_keys(self._connection, [draft.claim_key for draft in drafts]):
+                raise _Moved
+            yield
+
+    def _record(self, files: Sequence[Incoming], recorded: Sequence[Entry]) -> None:
+        # Sent back under the lock, so that no second worker can commit a file that waits again.
+        if changed := [file for file in files if file.has_changed()]:
+            for file in changed:
+                self._store.release(file.file)
+                self._sent_back.add(file.entry.name)
+            raise _Moved
+        claims.remove(self._connection, [entry.claim_key for entry in recorded])
+        entries.record(self._connection, recorded)
+
+    def _finish(self, files: Sequence[Incoming], recorded: Sequence[Entry]) -> None:
+        for file, entry in zip(files, recorded, strict=True):
+            self._recorded[entry.claim_key] = entry
+            self._put_away(file.file, entry, file.settles)
+
+    def _put_away(self, file: StoredFile, entry: Entry, settled: Sequence[Entry]) -> None:
+        for each in settled:
+            self._store.archive_from_quarantine(each.claim_key)
+        if entry.state == "quarantined" and not entry.superseded_by:
+            self._store.quarantine(file, entry.reason or "")
+        else:
+            self._store.archive(file)
+
+
+def _failed_every_time(problem: str) -> BadFile:
+    return BadFile(f"It failed {MAX_TRIES} times. The last error was: {problem}")
