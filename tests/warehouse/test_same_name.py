@@ -108,7 +108,7 @@ def test_a_log_that_grows_all_day_costs_only_its_new_bytes(orders, monkeypatch):
     assert orders.rows("id", "note", "amount", "_row") == expected
     assert orders.sql("SELECT sum(rows) FROM dropflow.files") == [(60_030,)]
 
-    assert "Line 120062" in orders.load("1,2,3,4\n").reason
+    assert "Line 120063" in orders.load("1,2,3\n1,2,3,4\n").reason
 
 
 @pytest.mark.parametrize(

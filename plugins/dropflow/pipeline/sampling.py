@@ -50,7 +50,7 @@ class Sampler:
         except PieceIsGone:
             raise
         except BadFile:
-            return part and Sample(part.headings, part.has_header, None, None)
+            return Sample(part.headings, part.has_header, None, None) if part else None
         return Sample(part.headings, part.has_header, first, rows)
 
     def rows_in(self, text: bytes) -> int | None:
