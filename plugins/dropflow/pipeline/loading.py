@@ -98,8 +98,7 @@ class _Batch:
             newest = max(keys)
             keys = list({*keys, *(key for key in self._store.claimed_keys() if key < newest)})
             claimed = self._claimed(keys)
-        load_ids = entries.new_ids(self._connection, len(claimed))
-        files = [self._incoming(*each, load_id) for each, load_id in zip(claimed, load_ids, strict=True)]
+        files = [self._incoming(claim, file) for claim, file in claimed]
         if files:
             recall_if_needed(self._connection, self._feed, self._settings_of(files[0].claim))
             self._let_the_first_file_go_first(files[0])
@@ -119,9 +118,9 @@ class _Batch:
         found = claims_for(self._connection, self._feed, list(stored.values()))
         return [(claim, stored[claim.claim_key]) for claim in found]
 
-    def _incoming(self, claim: Claim, file: StoredFile, load_id: int) -> Incoming:
+    def _incoming(self, claim: Claim, file: StoredFile) -> Incoming:
         place, mode = claim_keys.seen_at(file.key), self._settings_of(claim).mode
-        facts = (load_id, claim.feed, file.name, file.key, mode, file.size, claim.arrived_at, place, place)
+        facts = (0, claim.feed, file.name, file.key, mode, file.size, claim.arrived_at, place, place)
         return Incoming(claim, file, Entry(*facts, **vars(self._origin)))
 
     def _settings_of(self, claim: Claim) -> FeedSettings:
@@ -169,6 +168,12 @@ class _Batch:
         files = [file for file in present if file.file.key in by_key]
         if not files:
             return []
+        # Not sooner, so that ids ascend in the order that files load, even if two workers share a batch.
+        if unnumbered := [file.entry for file in files if not file.entry.load_id]:
+            for entry, load_id in zip(
+                unnumbered, entries.new_ids(self._connection, len(unnumbered)), strict=True
+            ):
+                entry.load_id = load_id
         group, self._in_hand = replace(group, files=files), 0
         if len(files) == 1 and counted[0].tries > MAX_TRIES:
             files[0].opened, problem = None, counted[0].problem
