@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from dropflow.errors import SettingsError
+from dropflow.errors import BadFile, SettingsError
 from dropflow.settings import FeedSettings, load_settings
 
 FEED_SETTINGS = Path("config/feeds")
@@ -22,7 +22,9 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     source.add_argument("--settings", type=Path, metavar="PATH", help="read it with this settings file")
     source.add_argument("--feed", metavar="NAME", help=f"read it with {FEED_SETTINGS}/NAME.yaml")
     parser.add_argument(
-        "--propose", action="store_true", help="print a settings file with column types instead"
+        "--propose",
+        action="store_true",
+        help="print settings that make the file load, with column types, instead",
     )
     parser.set_defaults(run=run)
 
@@ -33,7 +35,10 @@ def run(args: argparse.Namespace) -> int:
         if args.propose:
             from dropflow.formats.proposal import propose_settings
 
-            _print([propose_settings(file, args.file.name, settings)])
+            proposal = propose_settings(file, args.file.name, settings)
+            _print([proposal.text])
+            if proposal.fault:
+                raise BadFile(f"No setting that can be proposed makes the file load. {proposal.fault}")
         else:
             _print(_rows(file, args.file.name, settings))
     return 0
@@ -54,12 +59,19 @@ def _settings(args: argparse.Namespace) -> FeedSettings:
 
 
 def _rows(file: BinaryIO, name: str, settings: FeedSettings) -> Iterable[str]:
-    from dropflow.formats import read_parts  # Arrow is slow to import, and other commands do without
+    # Arrow is slow to import, and other commands do without.
+    from dropflow.formats import read_parts
+    from dropflow.formats.whole_check import checked_parts
 
     # A file loads whole or not at all, so it is read to its end before a row is shown.
-    for table in read_parts(file, name, settings):
-        if not sum(batch.num_rows for batch in table.batches):
-            print(f"The file has no rows. Its columns are: {', '.join(table.columns)}.", file=sys.stderr)
+    remarks = []
+    for part, rows in checked_parts(file, name, settings):
+        if part.table_suffix:
+            remarks.append(f"Rows for the table FEED_{part.table_suffix}: {rows:,}.")
+        elif not rows:
+            remarks.append(f"The file has no rows. Its columns are: {', '.join(part.columns)}.")
+        remarks += part.notes
+    sys.stderr.writelines(f"{remark}\n" for remark in remarks)
     for table in read_parts(file, name, settings):
         for batch in table.batches:
             yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in batch.to_pylist())

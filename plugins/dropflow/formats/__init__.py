@@ -1,10 +1,18 @@
 """Files to batches of text. Nothing here knows of Airflow or of a database."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import BinaryIO
 
-from dropflow.formats.choice import read_raw_table
+import pyarrow as pa
+
+from dropflow.errors import BadFile
+from dropflow.formats.archive import members
+from dropflow.formats.choice import is_zip, read_raw_tables
+from dropflow.formats.faults import Refusal, cure_of
 from dropflow.formats.known import KnownColumns
+from dropflow.formats.raw import shown
 from dropflow.formats.table import Part, build_part
 from dropflow.formats.values import convert_text
 from dropflow.settings import FeedSettings
@@ -25,4 +33,42 @@ def read_parts(
 
     :param known: given a part's `table_suffix`, what the feed knows of that table. Asked anew for each part.
     """
-    yield build_part(read_raw_table(file, name, settings), settings, known(""))
+    if not is_zip(name):
+        yield from _parts(file, name, settings, known, None)
+        return
+    for member, content, packed_bytes in members(file):
+        with _naming(member):
+            for part in _parts(content, member.rpartition("/")[2], settings, known, packed_bytes):
+                yield replace(part, batches=_batches_of_member(part, member))
+
+
+def _parts(
+    file: BinaryIO,
+    name: str,
+    settings: FeedSettings,
+    known: Callable[[str], KnownColumns],
+    packed: int | None,
+) -> Iterator[Part]:
+    asked: dict[str, KnownColumns] = {}
+
+    def headings(suffix: str) -> set[str]:
+        asked[suffix] = known(suffix)
+        return {heading or column for column, heading in asked[suffix].headings.items()}
+
+    for raw in read_raw_tables(file, name, settings, headings, packed):
+        suffix = raw.table_suffix
+        yield build_part(raw, settings, asked[suffix] if suffix in asked else known(suffix))
+
+
+def _batches_of_member(part: Part, member: str) -> Iterator[pa.RecordBatch]:
+    with _naming(member):
+        yield from part.batches
+    part.notes[:] = [f"In {shown(member)}: {note}" for note in part.notes]
+
+
+@contextmanager
+def _naming(member: str) -> Iterator[None]:
+    try:
+        yield
+    except BadFile as error:
+        raise Refusal(f"In {shown(member)} of the zip: {error}", cure_of(error)) from error

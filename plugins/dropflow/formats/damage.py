@@ -1,4 +1,4 @@
-"""Tell a damaged workbook or Parquet file from a failing disk."""
+"""Tell a damaged workbook, zip or Parquet file from a failing disk."""
 
 import errno
 from collections.abc import Iterator
@@ -14,7 +14,11 @@ def refusing_damage(kind: str) -> Iterator[None]:
         yield
     except (BadFile, MemoryError):
         raise
-    except Exception as error:
+    except BaseException as error:
+        if (
+            not isinstance(error, Exception) and type(error).__name__ != "PanicException"
+        ):  # Rust's, unimportable
+            raise
         for cause in (error, error.__context__):  # zipfile dresses a failed read as a bad file
             # EINVAL is a seek to an offset that the damage made up.
             if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):

@@ -6,61 +6,110 @@ library's strict parser, which reads it or finds the fault.
 """
 
 import csv
-import io
-from collections.abc import Iterator
-from functools import partial
-from itertools import chain, islice
+from collections.abc import Collection, Generator, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from dropflow.errors import BadFile
-from dropflow.formats import limits
+from dropflow.formats import limits, lookalikes
 from dropflow.formats.columns import check_width
-from dropflow.formats.dialect import Dialect, detect_dialect
-from dropflow.formats.raw import Block, DeclaredTypes, RawTable, block_of_rows, shown
-from dropflow.formats.text import TextFile
-from dropflow.settings import FeedSettings
+from dropflow.formats.dialect import ONE_COLUMN, Dialect, detect_dialect, lines_of
+from dropflow.formats.faults import Refusal
+from dropflow.formats.layout import SAMPLE_ROWS, Layout, body_blocks, find_layout
+from dropflow.formats.raw import Block, RawTable, RowFault, block_of_rows, shown
+from dropflow.formats.text import TextFile, line_ends
+from dropflow.settings import NO_SEPARATOR, FeedSettings
 
+_HEAD_BYTES = 1 << 20
+_MAX_CELLS = 1 << 21  # in one block
 _BYTE_ORDER_MARK = "\ufeff".encode()
+_END_OF_FILE = b"\x1a"  # DOS programs write it after the last line
+_RARE = "\x1f"  # Arrow's separator for a single column
+_TEXT_GUARD = r'^="([^"]*)"$'  # how exports keep a spreadsheet from dropping leading zeros
 
 
-def read_delimited(text: TextFile, settings: FeedSettings, *, named_tsv: bool) -> RawTable:
-    start = next(text.blocks(), b"")
-    dialect = detect_dialect(start.decode(), settings, named_tsv=named_tsv)
-    reader = _Reader(text, start, dialect, settings.allow_short_rows)
-    return RawTable(reader.header, reader.blocks, "delimited")
+def read_delimited(
+    text: TextFile, settings: FeedSettings, known: Collection[str], *, named_tsv: bool
+) -> RawTable:
+    start, is_whole = _start(text)
+    if settings.separator != NO_SEPARATOR:
+        lookalikes.refuse_other_kinds(start)
+    dialect, sample = detect_dialect(start, settings, named_tsv=named_tsv)
+    if not is_whole and len(sample) < SAMPLE_ROWS and sample[-1].last_number > line_ends(start):
+        sample.pop()  # it is cut short
+        if not sample:
+            raise BadFile(
+                f"The header does not end within the first {limits.in_mib(_HEAD_BYTES)}. "
+                "Check that this is a table, with a line of column names and then a line for each row."
+            )
+    check_width(len(sample[0].cells))
+    is_single = all(len(row.cells) == 1 for row in sample)
+    if is_single and settings.separator != NO_SEPARATOR and not {sample[0].lead} <= set(known):
+        lookalikes.check_single_column(sample, is_stated=bool(settings.separator))
+    if not settings.quote and b"'" in start:
+        lookalikes.check_quotes(sample)
+    layout = find_layout(sample, settings, known, "line")
+    reader = _Reader(text, start, dialect, layout, settings)
+    notes = list(layout.notes)
+    return RawTable(
+        reader.header,
+        lambda _: body_blocks(reader.blocks, layout, settings, notes),
+        "delimited",
+        has_header=bool(layout.header_rows),
+        notes=notes,
+    )
+
+
+def _start(text: TextFile) -> tuple[bytes, bool]:
+    """The text that the layout is found from, and whether it is all."""
+    start = b""
+    for block in text.blocks():
+        start += block
+        if len(start) > _HEAD_BYTES - 8:  # a block may end before a character that would not fit
+            return start, False
+    return start.rstrip(_END_OF_FILE), True
 
 
 class _Reader:
-    def __init__(self, text: TextFile, start: bytes, dialect: Dialect, allow_short_rows: bool) -> None:
+    def __init__(
+        self, text: TextFile, start: bytes, dialect: Dialect, layout: Layout, settings: FeedSettings
+    ) -> None:
         self._text = text
-        self._dialect = dialect
-        self._allow_short_rows = allow_short_rows
-        title = sum(len(line.encode()) for line in islice(_lines(start), dialect.header_line - 1))
-        _, self._body_offset, self.header = next(self._records(start[title:], title, is_last=True))
-        if self._body_offset == len(start) and start[-1:] not in b"\r\n":
-            self._check_nothing_follows(len(start))
-        check_width(len(self.header))
+        self._settings = settings
+        self._header_line = layout.start_number if layout.header_rows else None
+        top = (layout.header_rows or layout.body.rows)[:1]
+        is_spaced = any(
+            row.filled > 1 and all(cell.startswith(" ") for cell in row.cells[1:] if cell) for row in top
+        )
+        self._dialect = replace(dialect, spaced=True) if is_spaced and dialect.separator != " " else dialect
+        lines = [len(line.encode()) for line in islice(lines_of(start), layout.body_number - 1)]
+        title, self._body_offset = sum(lines[: layout.start_number - 1]), sum(lines)
+        if dialect.quote and ord(dialect.quote) in start[title : self._body_offset]:
+            list(self._records(start[title : self._body_offset], title, is_last=True))  # for its faults
+        self.header = layout.headings(settings)
+        check_width(width := len(self.header))
 
-    def _check_nothing_follows(self, size: int) -> None:
-        if sum(map(len, islice(self._text.blocks(), 2))) > size:
-            raise BadFile(
-                f"The header does not end within the first {limits.in_mib(size)}. "
-                "Check that this is a table, with a line of column names and then a line for each row."
-            )
+        rows = layout.body.rows
+        longer = [row for row in rows if len(row.cells) > width and not "".join(row.cells[width:]).strip()]
+        self._extra = int(bool(rows) and len(longer) == len(rows))  # rows end with a separator
+        # Where the last column may be empty, a stray separator would shift cells into it unseen.
+        self._ends_filled = all(row.cells[-1].strip() for row in rows if len(row.cells) == width)
+        # Such files often have no quoting, and a lone quote must not swallow the lines after it.
+        self._distrusts_quotes = not settings.quote and dialect.separator in "\t|" and width > 1
 
-    def blocks(self, _: DeclaredTypes) -> Iterator[Block]:
-        blocks = self._text.blocks()
-        offset, pending, left_over = self._body_offset, b"", 0
-        for more in chain([next(blocks)[offset:]], blocks):
-            pending += more
+    def blocks(self) -> Iterator[Block]:
+        offset, pending, left_over, to_skip = self._body_offset, b"", 0, self._body_offset
+        for more in self._text.blocks():
+            pending += more[to_skip:] if to_skip else more
+            to_skip = max(0, to_skip - len(more))
             if len(pending) < min(2 * left_over, limits.MAX_ROW_BYTES):
                 continue  # parsing a huge row again after every block would take quadratic time
-            block, used = self._parse(pending, offset, is_last=False)
-            if block:
-                yield block
+            used = yield from self._parse(pending, offset, is_last=False)
             offset, pending = offset + used, pending[used:]
             left_over = len(pending)
             if left_over > limits.MAX_ROW_BYTES:
@@ -68,40 +117,69 @@ class _Reader:
                     f"The row on line {self._text.line_at(offset)} is longer than the limit of "
                     f"{limits.in_mib(limits.MAX_ROW_BYTES)}. Look for an unclosed quote there, or shorten it."
                 )
-        block, _used = self._parse(pending, offset, is_last=True)
-        if block:
-            yield block
+        yield from self._parse(pending.rstrip(_END_OF_FILE), offset, is_last=True)
 
-    def _parse(self, data: bytes, offset: int, *, is_last: bool) -> tuple[Block | None, int]:
-        """The whole rows at the start of `data`, and how many bytes they take."""
-        lines = data if is_last else data[: _after_last_line_end(data, len(data))]
+    def _parse(self, data: bytes, offset: int, *, is_last: bool) -> Generator[Block, None, int]:
+        """The whole rows at the start of `data`. Returns how many bytes they take."""
+        # A last CR may be half of a line end.
+        lines = data if is_last else data[: _after_last_line_end(data, len(data) - data.endswith(b"\r"))]
         if not lines:
-            return None, 0
-        piece = lines if is_last else _without_open_quote(lines)
-        if columns := self._parse_with_arrow(piece):
-            return Block(columns, partial(self._locate, piece, offset)), len(piece)
+            return 0
+        quote = (self._dialect.quote or "\0").encode()
+        piece = lines if is_last else _without_open_quote(lines, quote)
+        if columns := self._parse_with_arrow(piece, quote):
+            starts = cache(lambda: [start for start, _, _ in self._records(piece, offset, is_last=True)])
+            yield self._unguarded(Block(columns, lambda index: self._line(starts()[index])), piece)
+            return len(piece)
 
-        rows, end = [], offset
-        for start, end, cells in self._records(lines, offset, is_last=is_last):  # noqa: B007
-            if row := self._fitted(cells, start):
-                rows.append((start, row))
-        block = block_of_rows(rows, self._line) if rows else None
-        return block, end - offset
+        rows: list[tuple[int, list[str]]] = []
+        faults, end, width, fatal = {}, offset, len(self.header), None
+        try:
+            for start, end, cells in self._records(lines, offset, is_last=is_last):
+                if fault := self._fault(cells, lines[start - offset : end - offset]):
+                    faults[len(rows)] = fault
+                rows.append((start, cells if len(cells) == width else (cells + [""] * width)[:width]))
+                if len(rows) * width > _MAX_CELLS:  # blank lines under a wide header would fill memory
+                    yield self._unguarded(block_of_rows(rows, self._line, faults), lines)
+                    rows, faults = [], {}
+        except BadFile as error:
+            fatal = error
+        if rows:
+            yield self._unguarded(block_of_rows(rows, self._line, faults), lines)
+        if fatal:
+            raise fatal
+        return end - offset
 
-    def _parse_with_arrow(self, piece: bytes) -> list[pa.Array] | None:
-        separator = self._dialect.separator
+    def _unguarded(self, block: Block, piece: bytes) -> Block:
+        if self._dialect.quote != '"' or b'"' not in piece or b'="' not in piece:
+            return block
+        columns = [pc.replace_substring_regex(each, _TEXT_GUARD, r"\1") for each in block.columns]
+        return replace(block, columns=[pc.if_else(pc.equal(each, ""), None, each) for each in columns])
+
+    def _parse_with_arrow(self, piece: bytes, quote: bytes) -> list[pa.Array] | None:
+        dialect = self._dialect
+        separator = _RARE if dialect.separator == ONE_COLUMN else dialect.separator
         # Arrow would drop a U+FEFF that happens to start the piece.
-        if self._dialect.spaced or not piece or piece.startswith(_BYTE_ORDER_MARK):
+        if dialect.spaced or not piece or piece.startswith(_BYTE_ORDER_MARK):
             return None
-        has_quotes = b'"' in piece
-        if has_quotes and not _is_well_quoted(piece, separator):
+        if (dialect.escapes and b"\\" in piece) or (dialect.separator == ONE_COLUMN and ord(_RARE) in piece):
             return None
-        names = [str(position) for position in range(len(self.header) + self._dialect.closed)]
+        has_quotes = quote in piece
+        if has_quotes and not _is_well_quoted(piece, separator, quote.decode(), self._distrusts_quotes):
+            return None
+        names = [str(position) for position in range(len(self.header) + self._extra)]
+        if len(names) > 20 and line_ends(piece) * len(names) > max(_MAX_CELLS, 2 * len(piece)):
+            return None
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(piece),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(piece) + 1),
-                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator,
+                    quote_char=dialect.quote or False,
+                    newlines_in_values=has_quotes,
+                    ignore_empty_lines=False,
+                ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
@@ -112,7 +190,7 @@ class _Reader:
         except pa.ArrowInvalid:
             return None
         columns = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
-        if self._dialect.closed and columns.pop().null_count < len(table):
+        if self._extra and columns.pop().null_count < len(table):
             return None
         return columns
 
@@ -123,69 +201,77 @@ class _Reader:
 
         def lines() -> Iterator[str]:
             nonlocal end, line_start, ran_out
-            for line in _lines(data):
+            for line in lines_of(data):
                 line_start, end = end, end + len(line.encode())
                 yield line
             ran_out = True
 
-        dialect = self._dialect
-        reader = csv.reader(
-            lines(), delimiter=dialect.separator, skipinitialspace=dialect.spaced, strict=True
-        )
         try:
-            for cells in reader:
+            for cells in self._dialect.parse(lines()):
                 yield start, end, cells
                 start = end
         except csv.Error as error:
             if ran_out and not is_last:
                 return
-            row = shown(data[start - offset : end - offset].decode().rstrip("\r\n"))
+            row = data[start - offset : end - offset].decode().rstrip("\r\n")
             first, last = self._text.line_at(start), self._text.line_at(line_start)
-            if ran_out:
-                raise BadFile(
-                    f"The row on line {first} has an unclosed quote: {row}. "
-                    "If the file was cut short, send it again; otherwise close the quote."
-                ) from error
-            opened = f" in the row that starts on line {first}" if first != last else ""
-            raise BadFile(
-                f"Line {last} has text after a closing quote{opened}: {row}. "
-                'Put the whole cell in quotes, and write each quote inside it twice ("").'
-            ) from error
+            raise self._bad_quoting(row, first, None if ran_out else last) from error
 
-    def _fitted(self, cells: list[str], start: int) -> list[str] | None:
-        """The row at the header's width, or None for a blank line."""
-        width = len(self.header)
-        if len(cells) == width:
-            return cells
-        if not "".join(cells).strip():
-            return None
-        if self._dialect.closed and len(cells) == width + 1 and not cells[-1].strip():
-            return cells[:-1]
-        if len(cells) > width:
-            fault = f"The first one too many is {shown(cells[width])}. Quote cells that hold the separator."
-        elif self._allow_short_rows or self.header[len(cells) :] == [""]:  # a separator ends the header only
-            return cells + [""] * (width - len(cells))
+    def _bad_quoting(self, row: str, first: int, last: int | None) -> Refusal:
+        """`last` is the line with text after a closing quote; None if the quote is never closed."""
+        if last is None:
+            said = (
+                f"The row on line {first} has an unclosed quote: {shown(row)}. "
+                "If the file was cut short, send it again; otherwise close the quote."
+            )
         else:
+            opened = f" in the row that starts on line {first}" if first != last else ""
+            said = (
+                f"Line {last} has text after a closing quote{opened}: {shown(row)}. "
+                'Put the whole cell in quotes, and write each quote inside it twice ("").'
+            )
+        if not self._dialect.escapes and f"\\{self._dialect.quote}" in row:
+            return Refusal(f"{said} Or set `escape: backslash` for the feed.", {"escape": "backslash"})
+        if self._distrusts_quotes:
+            return Refusal(f"{said} If the file has no quoting, set `quote: none`.", {"quote": "none"})
+        return Refusal(said)
+
+    def _fault(self, cells: list[str], written: bytes) -> RowFault | None:
+        width, separator = len(self.header), self._dialect.separator.encode()
+        lines = written.splitlines() if self._distrusts_quotes and b'"' in written else []
+        if len(lines) > 1 and all(line.count(separator) >= width - 1 for line in lines if line):
+                return RowFault(
+                    "swallowed",
+                    f" opens a quote that takes in {len(lines)} lines, and each looks like a row. Set "
+                    "`quote: none` for the feed if they are rows, or `quote: double` if they are one.",
+                    {"quote": "none"},
+                )
+        if len(cells) == width or not "".join(cells).strip():
+            return None
+        cure: dict[str, object] = {}
+        if len(cells) > width:
+            if (self._extra or self._ends_filled) and not "".join(cells[width:]).strip():
+                return None
+            fault = f"The first one too many is {shown(cells[width])}. Quote cells that hold the separator."
+            if not self._dialect.escapes and b"\\" + separator in written:
+                fault, cure = f"{fault} Or set `escape: backslash`.", {"escape": "backslash"}
+        elif self._settings.allow_short_rows or (self.header[len(cells) :] == [""] and self._header_line):
+            return None  # in the second case, a separator ends the header only
+        else:
+            cure = {"allow_short_rows": True}
+            column = shown(self.header[len(cells)]) if self.header[len(cells)] else len(cells) + 1
             fault = (
-                f"It ends at {shown(cells[-1])}, before column {shown(self.header[len(cells)])}. Complete or "
-                "remove it or, if the sender leaves out empty cells, set `allow_short_rows: true`."
+                f"It ends at {shown(cells[-1])}, before column {column}. Complete or remove it or, "
+                "if the sender leaves out empty cells, set `allow_short_rows: true`."
             )
         fields = "1 field" if len(cells) == 1 else f"{len(cells)} fields"
-        raise BadFile(
-            f"{self._line(start)} has {fields}, but the header has {width}. "
-            f"{fault} If line {self._dialect.header_line} is not the header, set `header_row` for the feed."
-        )
-
-    def _locate(self, piece: bytes, offset: int, index: int) -> str:
-        starts = (start for start, _, cells in self._records(piece, offset, is_last=True) if cells)
-        return self._line(next(islice(starts, index, None)))
+        said = f" has {fields}, but the {'header' if self._header_line else 'table'} has {width}. {fault}"
+        if self._header_line:
+            said += f" If line {self._header_line} is not the header, set `header_row` for the feed."
+        return RowFault("long" if len(cells) > width else "short", said, cure)
 
     def _line(self, offset: int) -> str:
         return f"Line {self._text.line_at(offset)}"
-
-
-def _lines(data: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
 def _after_last_line_end(data: bytes, before: int) -> int:
@@ -193,20 +279,24 @@ def _after_last_line_end(data: bytes, before: int) -> int:
     return max(line_feed, data.rfind(b"\r", line_feed + 1, before)) + 1
 
 
-def _without_open_quote(lines: bytes) -> bytes:
+def _without_open_quote(lines: bytes, quote: bytes) -> bytes:
     """Drop last lines until the quotes pair up, which is the end of a row in all but unusual files."""
     end = len(lines)
-    unpaired = b'"' in lines and lines.count(b'"') % 2
+    unpaired = quote in lines and lines.count(quote) % 2
     while unpaired:
-        previous = _after_last_line_end(lines, lines.rfind(b'"', 0, end))
-        unpaired ^= lines.count(b'"', previous, end) % 2
+        previous = _after_last_line_end(lines, lines.rfind(quote, 0, end))
+        unpaired ^= lines.count(quote, previous, end) % 2
         end = previous
     return lines[:end]
 
 
-def _is_well_quoted(piece: bytes, separator: str) -> bool:
+def _is_well_quoted(piece: bytes, separator: str, quote: str, distrusts_quotes: bool) -> bool:
     """Whether each cell that opens with a quote closes with one. Arrow's regular expressions run in C."""
-    ends = rf"\x{ord(separator):02x}\r\n"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?'
+    between = rf"\x{ord(separator):02x}"
+    ends = rf"{between}\r\n"
+    inside = rf"(?:[^{quote}]|{quote * 2})*"
+    if distrusts_quotes:  # a cell may hold separators or line ends, but not both
+        inside = rf"(?:(?:[^{quote}{between}]|{quote * 2})*|(?:[^{quote}\r\n]|{quote * 2})*)"
+    cell = rf"(?:{quote}{inside}{quote}|[^{quote}{ends}][^{ends}]*)?"
     matches = pc.match_substring_regex(pa.array([piece], pa.binary()), rf"\A{cell}(?:[{ends}]{cell})*\z")
     return bool(matches[0].as_py())

@@ -3,19 +3,26 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 from dropflow.errors import BadFile
-from dropflow.formats.header import SAMPLE_ROWS, Row, find_header
+from dropflow.formats.faults import Refusal
+from dropflow.formats.layout import SAMPLE_ROWS, Row
+from dropflow.formats.layout.cells import is_number, reads_as_headings
 from dropflow.formats.limits import MAX_ROW_BYTES
 from dropflow.formats.raw import shown
 from dropflow.settings import NO_SEPARATOR, FeedSettings
+from dropflow.settings.reading import SEPARATOR_NAMES
 
-_SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
-_ONE_COLUMN = "\x1f"  # the parsers need some separator; text does not hold this control character
+ONE_COLUMN = "\0"  # the parser needs some separator, and no text that is read holds this one
+_SEPARATORS = ",;\t|"
+_QUOTES = {None: '"', "double": '"', "single": "'", "none": None}
 _EXCEL_HINT = re.compile(r'"?sep=([\t!#-/:-@\[-`{-~])"?[,;]*(?=[\r\n])', re.IGNORECASE)
+_ESCAPED_LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
 
 # The module's default refuses cells over 128 KiB. The limit is global, so it is only ever raised.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
@@ -24,45 +31,76 @@ csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    header_line: int
-    spaced: bool = False  # a space follows each separator, and is not part of the cell
-    closed: bool = False  # rows end with a separator that the header lacks
+    quote: str | None = '"'
+    escapes: bool = False  # a backslash protects the next character
+    spaced: bool = False  # spaces follow each separator, and are not part of the cell
+
+    def parse(self, lines: Iterable[str], *, strict: bool = True) -> Any:
+        """The standard library's reader for these lines."""
+        return csv.reader(
+            map(self._with_plain_escapes, lines) if self.escapes else lines,
+            delimiter=self.separator,
+            quotechar=self.quote,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            escapechar="\\" if self.escapes else None,
+            skipinitialspace=self.spaced,
+            strict=strict,
+        )
+
+    def _with_plain_escapes(self, line: str) -> str:
+        r"""The parser would drop every backslash: `\t` must become a tab, and `\N` must stay."""
+
+        def plain(found: re.Match[str]) -> str:
+            char = found[1]
+            if char in _ESCAPED_LETTERS:
+                return "\\" + _ESCAPED_LETTERS[char]
+            return found[0] if char in f"\\\"'\r\n{self.separator}" else "\\" + found[0]
+
+        return re.sub(r"(?s)\\(.)", plain, line) + ("" if line.endswith(("\n", "\r")) else "\n")
 
 
-def detect_dialect(text: str, settings: FeedSettings, *, named_tsv: bool) -> Dialect:
-    """The dialect of a file that starts with `text`."""
-    hint = _EXCEL_HINT.match(text)
+def lines_of(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+
+
+def detect_dialect(start: bytes, settings: FeedSettings, *, named_tsv: bool) -> tuple[Dialect, list[Row]]:
+    """The dialect of a file that starts so, and its first rows in that dialect."""
+    hint = _EXCEL_HINT.match(start[:100].decode(errors="ignore"))
     first_line = settings.header_row or (2 if hint else 1)
     stated = settings.separator or (hint[1] if hint else None)
+    plain = Dialect(ONE_COLUMN, _QUOTES[settings.quote], bool(settings.escape))
+
+    def sample(dialect: Dialect) -> list[Row]:
+        return list(islice(_rows(start, dialect, first_line), SAMPLE_ROWS))
+
     if stated:
-        separators = [_ONE_COLUMN if stated == NO_SEPARATOR else stated]
+        dialect = plain if stated in (NO_SEPARATOR, plain.quote) else replace(plain, separator=stated)
+        rows = sample(dialect)
+        if stated == " " and rows and not all(rows[0].cells):  # columns lined up with spaces
+            dialect = replace(dialect, spaced=True)
+            rows = sample(dialect)
     else:
-        separators = [separator for separator in _SEPARATORS if separator in text] or [_ONE_COLUMN]
-    samples = {each: list(islice(_rows(text, each, first_line), SAMPLE_ROWS)) for each in separators}
-    if not all(samples.values()):
+        samples = {each: sample(replace(plain, separator=each)) for each in _SEPARATORS if ord(each) in start}
+        separator = _best_separator(samples, settings, named_tsv)
+        dialect = replace(plain, separator=separator)
+        rows = samples[separator] if separator in samples else sample(dialect)
+    if not rows:
         where = f"at or below line {first_line}, the feed's `header_row`" if settings.header_row else "in it"
         raise BadFile(f"The file has no header: there is nothing {where}. Send it again with column names.")
-
-    tables = {}
-    for separator, rows in samples.items():
-        index = 0 if settings.header_row else find_header(rows)
-        if index is not None and len(rows[index].cells) > 1:
-            tables[separator] = rows[index:]
-    if not tables:
-        return _one_column(samples, settings, is_stated=bool(stated))
-
-    separator = "\t" if named_tsv and "\t" in tables else _best_separator(tables)
-    header, *body = tables[separator]
-    spaced = separator != " " and all(cell.startswith(" ") for cell in header.cells[1:] if cell)
-    closed = all(len(row.cells) == len(header.cells) + 1 and not row.cells[-1].strip() for row in body)
-    return Dialect(separator, header.number, spaced and header.filled > 1, closed and bool(body))
+    return dialect, rows
 
 
-def _rows(text: str, separator: str, first_line: int) -> Iterator[Row]:
+def _rows(start: bytes, dialect: Dialect, first_line: int) -> Iterator[Row]:
     """Rows that are not blank. A cell keeps the space before it, which shows a spaced dialect."""
-    lines = islice(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""), first_line - 1, None)
     record: list[str] = []
-    reader = csv.reader(_noting(lines, record), delimiter=separator, strict=True)
+
+    def lines() -> Iterator[str]:
+        for line in islice(lines_of(start), first_line - 1, None):
+            record.append(line)
+            yield line
+
+    reader, after_gap = dialect.parse(lines()), False
+    spaced_quote = f"{dialect.separator} {dialect.quote}"
     while True:
         number = first_line + reader.line_num
         record.clear()
@@ -71,55 +109,78 @@ def _rows(text: str, separator: str, first_line: int) -> Iterator[Row]:
         except StopIteration:
             return
         except csv.Error:  # not this separator, or a fault that reading will report
-            cells = ["".join(record).rstrip("\r\n")]
-        if separator != " " and any(cell.startswith(' "') for cell in cells):
-            first, *rest = next(csv.reader(record, delimiter=separator, skipinitialspace=True))
-            space = " " if cells[1:] and cells[1].startswith(" ") else ""
-            cells = [first, *(space + cell for cell in rest)]
-        if "".join(cells).strip():
-            yield Row(number, cells)
+            cells = record[0].rstrip("\r\n").split(dialect.separator)
+            if dialect.quote and record[0].startswith(dialect.quote):
+                cells = ["".join(record).rstrip("\r\n")]
+        else:
+            if spaced_quote in record[0] and any(cell.startswith(spaced_quote[1:]) for cell in cells):
+                first, *rest = next(replace(dialect, spaced=True).parse(record, strict=False))
+                space = " " if cells[1:] and cells[1].startswith(" ") else ""
+                cells = [first, *(space + cell for cell in rest)]
+        row = Row(number, cells, after_gap, first_line + reader.line_num - 1)
+        after_gap = not row.filled
+        if row.filled:
+            yield row
 
 
-def _noting(lines: Iterator[str], noted: list[str]) -> Iterator[str]:
-    for line in lines:
-        noted.append(line)
-        yield line
-
-
-def _best_separator(tables: dict[str, list[Row]]) -> str:
-    """The separator whose header has as many fields as the rows below it."""
-    fit = {}
-    for separator, (header, *body) in tables.items():
-        agree = [len(row.cells) == len(header.cells) for row in body]
-        # An earlier header comes before a better fit, or a ragged table could pass for another's title.
-        fit[separator] = (any(agree[:1]), -header.number, sum(agree) / (len(agree) or 1))
-    best = [separator for separator in tables if fit[separator] == max(fit.values())]
+def _best_separator(samples: dict[str, list[Row]], settings: FeedSettings, named_tsv: bool) -> str:
+    """The separator that splits the most rows into the same number of fields."""
+    fits = {each: fit for each, rows in samples.items() if (fit := _fit(rows, settings))}
+    if not fits:
+        return next((each for each, rows in samples.items() if not rows), ONE_COLUMN)
+    if named_tsv and "\t" in fits:
+        return "\t"
+    best = [each for each in fits if fits[each] == max(fits.values())]
     if len(best) > 1:
-        names = [_SEPARATORS[separator] for separator in best]
-        raise BadFile(
-            f"Line {tables[best[0]][0].number} and the rows below it split equally well at each "
+        names = [SEPARATOR_NAMES[each] for each in best]
+        raise Refusal(
+            f"Line {samples[best[0]][0].number} and the rows below it split equally well at each "
             f"{' or each '.join(names)}. Say which with the feed's `separator` setting, such as "
-            f"`separator: {names[-1]}`."
+            f"`separator: {names[-1]}`.",
+            {"separator": names[-1]},
         )
+    _check_not_one_column(samples[best[0]], best[0], settings)
     return best[0]
 
 
-def _one_column(samples: dict[str, list[Row]], settings: FeedSettings, *, is_stated: bool) -> Dialect:
-    """No separator gave a plain header. That means one column, unless most rows would split."""
-    for separator, (first, *body) in samples.items():
-        if len(first.cells) > 1:
-            raise BadFile(
-                f"Line {first.number}, {shown(separator.join(first.cells))}, names only some columns, so it "
-                "may be a title or the header. Give the header's line in the feed's `header_row` setting."
-            )
-        if is_stated:
-            return Dialect(separator, first.number)
-        split = [row for row in body if len(row.cells) > 1]
-        if len(split) * 2 > len(body) and not settings.header_row:
-            raise BadFile(
-                f"Line {first.number}, {shown(first.cells[0])}, may be a title or the header of a single "
-                f"column: it has no {_SEPARATORS[separator]} between names, but line {split[0].number} has "
-                f"one. Set `header_row: {split[0].number}` for the feed if that line is the header, or "
-                "`separator: none` if the file has one column."
-            )
-    return Dialect(_ONE_COLUMN, min(rows[0].number for rows in samples.values()))
+def _fit(rows: Sequence[Row], settings: FeedSettings) -> tuple[bool, float, int] | None:
+    """Larger is better. None if the separator splits only the odd row, as in a single column of text."""
+    widths = [len(row.cells) for row in rows]
+    split = [width for width in widths if width > 1]
+    if not split or (settings.header_row and widths[0] == 1):
+        return None
+    first = next(at for at, width in enumerate(widths) if width > 1)
+    usual, agreeing = Counter(split).most_common(1)[0]
+    table = rows[widths.index(usual) :]
+    is_plain_table = agreeing > 1 and agreeing >= 0.8 * len(table) and not _is_prose(table)
+    is_most = len(split) * 2 > len(rows) - 1
+    if first and not (is_most or is_plain_table or reads_as_headings(rows[first].cells)):
+        return None
+    # Under a title, the header is split too. Decimal commas split the rows but not their header.
+    lacks_header = first > 0 and any(is_number(rows[first].cells[end]) for end in (0, -1))
+    is_headed = not lacks_header and (len(split) > 1 or len(rows) == 1)
+    return is_headed, (len(split) + agreeing) / len(rows) / 2 + agreeing / len(table), -first
+
+
+def _is_prose(rows: Sequence[Row]) -> bool:
+    return all(cell.startswith(" ") for row in rows for cell in row.cells[1:] if cell)
+
+
+def _check_not_one_column(rows: Sequence[Row], separator: str, settings: FeedSettings) -> None:
+    """`Hart, Zoe` or `1,50` under a line with no separator."""
+    first, *body = rows
+    split = [row for row in body if len(row.cells) > 1]
+    if len(first.cells) > 1 or settings.header_row or reads_as_headings(split[0].cells):
+        return
+    are_decimals = all(
+        len(row.cells) == 2 and row.cells[1].isdigit() and is_number(row.lead) for row in split
+    )
+    is_sentences = _is_prose(split) and not any(is_number(cell) for row in split for cell in row.cells)
+    if are_decimals or is_sentences:
+        raise Refusal(
+            f"Line {first.number}, {shown(first.cells[0])}, may be a title or the header of a single "
+            f"column: it has no {SEPARATOR_NAMES[separator]} between names, but line {split[0].number} has "
+            f"one. Set `header_row: {split[0].number}` for the feed if that line is the header, or "
+            "`separator: none` if the file has one column.",
+            {"separator": NO_SEPARATOR},
+        )

@@ -48,7 +48,7 @@ class Faults:
         return self._count >= MAX_FAULTS
 
     def add(self, kind: Hashable, order: int, place: Callable[[], str], said: str, cure: Cure | None) -> None:
-        """`said` follows the place in a sentence. Finding a place may be slow, so only a few are asked for."""
+        """`said` follows the place in a sentence. Finding a place is slow, so few are asked for."""
         self._count += 1
         if known := self._kinds.get(kind):
             known.count += 1

@@ -10,6 +10,12 @@ MAX_ROW_BYTES = 32 * MIB
 MAX_UNPACK_RATIO = 200
 UNPACK_ALLOWANCE = 256 * MIB
 MAX_WORKBOOK_BYTES = 2048 * MIB  # a workbook's text is held in memory
+MAX_ZIP_MEMBERS = 1_000
+
+MAX_SHEET_ROWS = 1_048_576  # Excel's own limit
+# A sheet is held as a rectangle. That may have this many places for each cell, and always the allowance.
+MAX_SHEET_SPARSENESS = 4
+SHEET_ALLOWANCE = 8_000_000
 
 
 def unpacked_limit(packed_bytes: int) -> int:

@@ -1,6 +1,5 @@
 """Parquet, with each of its types written as text that loses nothing."""
 
-import io
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
@@ -20,11 +19,14 @@ from dropflow.formats.raw import (
     Block,
     DeclaredTypes,
     RawTable,
+    RowFault,
     needs_decimal_comma,
     shown,
+    text_bytes,
 )
 from dropflow.settings import FeedSettings
 
+_MAX_LIST_VALUES = limits.MAX_CELL_BYTES // 2  # each takes a character and a comma
 _BINARY = (
     pa.types.is_binary,
     pa.types.is_large_binary,
@@ -33,20 +35,17 @@ _BINARY = (
 )
 
 
-def read_parquet(file: BinaryIO, settings: FeedSettings) -> RawTable:
-    limit = limits.unpacked_limit(file.seek(0, io.SEEK_END))
+def read_parquet(file: BinaryIO, packed_bytes: int, settings: FeedSettings) -> RawTable:
+    limit = limits.unpacked_limit(packed_bytes)
     with refusing_damage("Parquet"):
-        parquet = pq.ParquetFile(
-            file, buffer_size=limits.MIB, pre_buffer=False, page_checksum_verification=True
-        )
-        header, metadata = parquet.schema_arrow.names, parquet.metadata
+        parquet = _open(file)
+        schema, metadata = parquet.schema_arrow, parquet.metadata
         size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-    if size > limit:
-        raise BadFile(
-            f"The file unpacks to more than {limits.in_mib(limit)}, the limit for a Parquet file of its "
-            "size. If it is genuine, write it without compression."
-        )
-    rows_per_block = max(1, min(ROWS_PER_BLOCK, metadata.num_rows * BLOCK_SIZE // max(size, 1)))
+        # A few bytes can say that one value comes a billion times, so each counts as a byte at least.
+        _check_size(max(size, _value_count(metadata)), limit)
+        repeats = _longest_values(file, metadata, limit)
+    rows_per_block = min(metadata.num_rows * BLOCK_SIZE // max(size, 1), 4 * BLOCK_SIZE // max(repeats, 1))
+    rows_per_block = max(1, min(ROWS_PER_BLOCK, rows_per_block))
 
     def blocks(types: DeclaredTypes) -> Iterator[Block]:
         rows_before = 0
@@ -55,19 +54,96 @@ def read_parquet(file: BinaryIO, settings: FeedSettings) -> RawTable:
                 batch.validate(full=True)  # nothing else checks that its text is UTF-8
                 locate = partial(_locate, rows_before)
                 columns = [_cells(*each, settings) for each in zip(batch.columns, types, strict=True)]
-                for heading, cells in zip(header, columns, strict=True):
-                    if (index := pc.index(pc.match_substring(cells, "\0"), True).as_py()) >= 0:
-                        raise BadFile(
-                            f"{locate(index)}, column {shown(heading)}: {shown(cells[index].as_py())} holds "
-                            "a NUL byte, which Postgres cannot store. Remove it."
-                        )
-                yield Block(columns, locate)
+                faults = {
+                    index: RowFault(
+                        "NUL",
+                        f", column {shown(heading)}: {shown(cells[index].as_py())} holds a NUL byte, which "
+                        "Postgres cannot store. Remove it.",
+                    )
+                    for heading, cells in zip(schema.names, columns, strict=True)
+                    if b"\0" in text_bytes(cells)
+                    for index in pc.indices_nonzero(pc.match_substring(cells, "\0")).to_pylist()
+                }
+                yield Block(columns, locate, faults)
                 rows_before += batch.num_rows
 
     is_number = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    kinds = enumerate(parquet.schema_arrow.types)
-    native = {position for position, kind in kinds if any(test(kind) for test in is_number)}
-    return RawTable(header, blocks, "parquet", native)
+    native = {at for at, kind in enumerate(schema.types) if any(test(kind) for test in is_number)}
+    return RawTable(schema.names, blocks, "parquet", native)
+
+
+def _open(file: BinaryIO, **options: Any) -> pq.ParquetFile:
+    # Spark's INT96 would be read as nanoseconds, which wrap around outside the years 1677 to 2262.
+    return pq.ParquetFile(
+        file,
+        buffer_size=limits.MIB,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit="us",
+        **options,
+    )
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise BadFile(
+            f"The file unpacks to more than {limits.in_mib(limit)}, the limit for a Parquet file of its "
+            "size. If it is genuine, write it without compression and without dictionaries."
+        )
+
+
+def _chunks(metadata: pq.FileMetaData) -> Iterator[tuple[int, Any]]:
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        yield from enumerate(map(group.column, range(group.num_columns)))
+
+
+def _value_count(metadata: pq.FileMetaData) -> int:
+    return max(metadata.num_rows, sum(chunk.num_values for _, chunk in _chunks(metadata)))
+
+
+def _longest_values(file: BinaryIO, metadata: pq.FileMetaData, limit: int) -> int:
+    """About the most bytes that one row takes from dictionaries, which the declared sizes do not count.
+
+    The dictionaries are read unexpanded, and a file that they would blow up is refused.
+    """
+    suspects, fixed, longest = set(), 0, 0
+    for position, chunk in _chunks(metadata):
+        column = metadata.schema.column(position)
+        if column.physical_type == "FIXED_LEN_BYTE_ARRAY":
+            fixed += chunk.num_values * column.length
+            longest = max(longest, column.length)
+        elif column.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in each for each in chunk.encodings):
+            suspects.add(column.path)
+        if column.max_repetition_level and chunk.num_values > _MAX_LIST_VALUES * max(metadata.num_rows, 1):
+            raise BadFile(f"Column {shown(column.path)} has lists that are larger than the limit for a cell.")
+    size = fixed
+    if suspects:
+        packed = _open(file, read_dictionary=sorted(suspects))
+        for batch in packed.iter_batches(ROWS_PER_BLOCK, columns=sorted(suspects), use_threads=False):
+            sizes = [_expanded(each) for column in batch.columns for each in _dictionaries(column)]
+            size += sum(total for total, _ in sizes)
+            longest = max(longest, sum(most for _, most in sizes))
+            _check_size(size, limit)
+    _check_size(size, limit)
+    return longest
+
+
+def _dictionaries(values: pa.Array) -> Iterator[pa.Array]:
+    if pa.types.is_dictionary(values.type):
+        yield values
+    elif isinstance(values.type, pa.BaseExtensionType):
+        yield from _dictionaries(values.storage)
+    elif pa.types.is_nested(values.type):
+        for inner in values.flatten() if pa.types.is_struct(values.type) else [values.values]:
+            yield from _dictionaries(inner)
+
+
+def _expanded(values: pa.Array) -> tuple[int, int]:
+    """The bytes of all the values of a dictionary array, and of its longest."""
+    if pa.types.is_decimal(values.type.value_type):
+        return 0, 0
+    lengths = pc.binary_length(values.dictionary).take(values.indices)
+    return pc.sum(lengths).as_py() or 0, pc.max(lengths).as_py() or 0
 
 
 def _locate(rows_before: int, index: int) -> str:
@@ -98,6 +174,8 @@ def _as_text(values: pa.Array) -> pa.Array:
         places = {"s": 0, "ms": 3, "us": 6, "ns": 9}[kind.unit]
         return _each(lambda count: f"{Decimal(count).scaleb(-places):f} seconds", values.cast(pa.int64()))
     text = values.cast(pa.string())
+    if pa.types.is_temporal(kind) and b"out of range" in text_bytes(text):  # Arrow writes that, and goes on
+        raise BadFile("The file holds a date or a time that is out of range. Correct it.")
     if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
         return pc.replace_substring_regex(text, r"\.0+(\D|$)", r"\1")
     if pa.types.is_decimal(kind) and pc.any(pc.match_substring(text, "E")).as_py():

@@ -1,92 +1,143 @@
-"""Suggest a settings file from the values in one file."""
+"""Suggest a settings file for one file: first what makes it load, then the types of its columns."""
 
-import json
-from typing import BinaryIO
+import textwrap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, BinaryIO
 
-import pyarrow as pa
-import pyarrow.compute as pc
 import yaml
+from charset_normalizer import from_bytes
 
 from dropflow.errors import BadFile
 from dropflow.formats import convert_text, read_parts
-from dropflow.settings import FeedSettings
+from dropflow.formats.faults import Cure, cure_of
+from dropflow.formats.text import WrongEncoding
+from dropflow.formats.type_proposal import add_types
+from dropflow.formats.values.moments import DATE_FORMATS
+from dropflow.formats.whole_check import checked_parts
+from dropflow.settings import FeedSettings, as_written
+from dropflow.settings.reading import SEPARATOR_NAMES, ReadingSettings
 
-_DATE_FORMATS = [f"%{a}{mark}%{b}{mark}%Y" for mark in "/.-" for a, b in ("dm", "md")] + ["%Y/%m/%d"]
-
-# A type is proposed only for values of this shape, so that 00501, +47123456 and 1E5 stay text.
-_SHAPES = {
-    "integer": r"^(0|-?[1-9]\d{0,14})$",
-    "numeric": r"^-?(0|[1-9]\d{0,14})([.,]\d+)*$",
-    "boolean": r"^(?i:true|false|yes|no)$",
-    "date": r"^\d+[-/.]\d+[-/.]\d+$",
-    "timestamp": r"^\d+[-/.]\d+[-/.]\d+",
-    "json": r"^[\[{]",
-}
-
-Reading = tuple[str, str | None]  # a type, and the value of the setting that it needs, if any
-_NEEDS = {"numeric": "decimal_mark", "date": "date_format", "timestamp": "date_format"}
+_MAX_CURES = 20
+_CLOCKS = (" %I:%M %p", " %I:%M:%S %p")
+_SAMPLE_BYTES = 1 << 16
 
 
-def propose_settings(file: BinaryIO, name: str, settings: FeedSettings) -> str:
-    """YAML that keeps `settings` and adds the types that fit every value. Doubts become comments."""
-    readings = _readings_that_fit(file, name, settings)
-    document = json.loads(json.dumps(settings.stated()))
-    types, doubts = dict(document.get("types", {})), []
-    for column, fitting in readings.items():
-        type_name = fitting[0][0]
-        choices = [choice for each, choice in fitting if each == type_name]
-        setting = _NEEDS.get(type_name, "")
-        is_open = len(choices) > 1 and (None not in choices or type_name == "numeric")
-        if setting == "decimal_mark" and choices == [None, "."]:
-            is_open = False
-        if is_open or (choices[0] and document.setdefault(setting, choices[0]) != choices[0]):
-            options = " or ".join(f'"{choice}"' for choice in choices if choice)
-            doubts.append(f"# {column} stays text. It could be {type_name}, with {setting}: {options}\n")
-        else:
-            types[column] = type_name
-    # One decimal mark serves the whole feed, so a comma rules out the columns that have points.
-    if document.get("decimal_mark") == ",":
-        types = {
-            column: type_name
-            for column, type_name in types.items()
-            if type_name != "numeric" or column in settings.types or ("numeric", ",") in readings[column]
-        }
-    if types:
-        document["types"] = types
+@dataclass(frozen=True)
+class Proposal:
+    """:param fault: what still keeps the file from loading with these settings."""
+
+    text: str
+    fault: BadFile | None
+
+
+def propose_settings(file: BinaryIO, name: str, settings: FeedSettings) -> Proposal:
+    """YAML that keeps `settings`. Its comments give the reason for each addition, and the doubts."""
+    document = _plain(settings.stated())
+    comments = ["Proposed from one file. Check it, then save it as config/feeds/NAME.yaml."]
+    for _ in range(_MAX_CURES):
+        if not (fault := _fault(file, name, settings)):
+            break
+        cure = _encoding_cure(fault, settings) or cure_of(fault) or _date_cure(file, name, settings, comments)
+        cured = _cured(document, cure)
+        if cured is None:
+            break
+        comments.append(f"{', '.join(cure)}: {str(fault).splitlines()[0]}")
+        document, settings = document | _plain(cure), cured
+    else:
+        fault = _fault(file, name, settings)
+    doubts = [] if fault else add_types(file, name, settings, document)
+    if document.get("separator") in SEPARATOR_NAMES:
+        document["separator"] = SEPARATOR_NAMES[document["separator"]]
     body = yaml.safe_dump(document, sort_keys=False, allow_unicode=True) if document else ""
-    return (
-        "# Proposed from one file. Check it, then save it as config/feeds/NAME.yaml.\n"
-        + body
-        + "".join(doubts)
-    )
+    return Proposal(_commented(comments) + body + _commented(doubts), fault)
 
 
-def _readings_that_fit(file: BinaryIO, name: str, settings: FeedSettings) -> dict[str, list[Reading]]:
-    """For each undeclared column with values, the ways to read them all, the narrowest type first."""
-    choices: dict[str, list[str | None]] = {
-        "decimal_mark": [None] if settings.decimal_mark else [None, ".", ","],
-        "date_format": [None] if settings.date_format else [None, *_DATE_FORMATS],
-    }
-    every = [(each, choice) for each in _SHAPES for choice in choices.get(_NEEDS.get(each, ""), [None])]
-    fitting: dict[str, list[Reading]] = {}
-    for table in read_parts(file, name, settings):
-        for batch in table.batches:
-            for column, values in zip(table.columns, batch.columns, strict=True):
-                if column not in settings.types and values.null_count < len(values):
-                    so_far = fitting.get(column, every)
-                    fitting[column] = [reading for reading in so_far if _fits(values, reading, settings)]
-    return {column: fitting[column] for column in table.columns if fitting.get(column)}
-
-
-def _fits(values: pa.Array, reading: Reading, settings: FeedSettings) -> bool:
-    type_name, choice = reading
-    if not pc.all(pc.match_substring_regex(values, _SHAPES[type_name])).as_py():
-        return False
-    if choice and type_name == "numeric":
-        settings = settings.but(decimal_mark=choice)
-    elif choice:
-        settings = settings.but(date_format=choice)
+def _fault(file: BinaryIO, name: str, settings: FeedSettings) -> BadFile | None:
     try:
+        for _ in checked_parts(file, name, settings):
+            pass
+    except BadFile as error:
+        return error
+    return None
+
+
+def _cured(document: dict[str, Any], cure: Cure) -> FeedSettings | None:
+    """None if the cure adds nothing, or does not go with the other settings."""
+    try:
+        settings = FeedSettings(**document | _plain(cure))
+        ReadingSettings.check_together(settings)
+    except ValueError:
+        return None
+    return settings if document | _plain(cure) != document else None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return str(as_written(value)) if isinstance(value, str) else value
+
+
+def _commented(comments: list[str]) -> str:
+    lines = (line for each in comments for line in textwrap.wrap(each, 108, subsequent_indent="  "))
+    return "".join(f"# {''.join(char if char.isprintable() else '?' for char in line)}\n" for line in lines)
+
+
+def _encoding_cure(fault: BaseException | None, settings: FeedSettings) -> Cure:
+    while fault and not isinstance(fault, WrongEncoding):
+        fault = fault.__cause__
+    if not isinstance(fault, WrongEncoding):
+        return {}
+    # Only the lines that are not ASCII tell encodings apart, and a block may end within a character.
+    lines = fault.sample.splitlines(keepends=True)
+    telling = b"".join(line for line in lines[: max(len(lines) - 1, 1000)] if not line.isascii())
+    is_wide = b"\0" in fault.sample
+    matches = from_bytes(fault.sample[:_SAMPLE_BYTES] if is_wide or not telling else telling)
+    names = [name for match in matches for name in match.could_be_from_charset]
+    if not names or (is_wide and not names[0].startswith(("utf_16", "utf_32"))):
+        return {}
+    # A few words fit many encodings, and by far the most common of them is this one.
+    is_open = sum(byte > 127 for byte in telling) < 200 and not matches[0].multi_byte_usage > 0.2
+    best = "windows-1252" if "cp1252" in names and is_open and not is_wide else names[0]
+    stated = [settings.encoding] if isinstance(settings.encoding, str) else list(settings.encoding or ())
+    return {} if best in stated else {"encoding": [*stated, best] if stated else best}
+
+
+def _date_cure(file: BinaryIO, name: str, settings: FeedSettings, comments: list[str]) -> Cure:
+    """The one format that fits every value of the columns that are typed as dates or timestamps."""
+    if not {"date", "timestamp"} & set(settings.types.values()):
+        return {}
+    fitting = [{"date_format": each} for each in DATE_FORMATS]
+    fitting += [{"timestamp_format": each + clock} for each in DATE_FORMATS for clock in _CLOCKS]
+    try:
+        for values, type_name in _moment_columns(file, name, settings):
+            fitting = [
+                cure for cure in fitting if _fits(values, type_name, settings.but(first_year=2000, **cure))
+            ]
+    except BadFile:
+        return {}
+    if 1 < len(fitting) <= 4:
+        options = " or ".join(f'{key}: "{value}"' for cure in fitting for key, value in cure.items())
+        comments.append(f"The file does not show which is right. Add one of {options}")
+    return fitting[0] if len(fitting) == 1 else {}
+
+
+def _moment_columns(file: BinaryIO, name: str, settings: FeedSettings) -> Iterator[tuple[Any, str]]:
+    # A part's settings have the columns' real names, and so are read with the types first.
+    typed = read_parts(file, name, settings)
+    for part in read_parts(file, name, settings.but(types={})):
+        types = next(typed).settings.types
+        for batch in part.batches:
+            for column in part.columns:
+                if types.get(column) in ("date", "timestamp"):
+                    yield batch[column], types[column]
+
+
+def _fits(values: Any, type_name: str, settings: FeedSettings) -> bool:
+    try:
+        convert_text(values[:1], type_name, settings)
         convert_text(values, type_name, settings)
     except BadFile:
         return False

@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import io
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,7 +24,7 @@ _BYTE_ORDER_MARKS = {
 
 
 class WrongEncoding(Refusal):
-    """`sample` holds some bytes around the fault, for a library to propose an encoding from."""
+    """The text does not decode. `sample` holds the bytes around the fault, to propose an encoding from."""
 
     def __init__(self, message: str, sample: bytes) -> None:
         super().__init__(message)
@@ -35,8 +34,9 @@ class WrongEncoding(Refusal):
 class TextFile:
     """Readers keep only byte offsets as they go; a line number costs a second pass, when one is needed."""
 
-    def __init__(self, file: BinaryIO, encoding: str | tuple[str, ...] | None) -> None:
+    def __init__(self, file: BinaryIO, encoding: str | tuple[str, ...] | None, packed_bytes: int) -> None:
         self._file = file
+        self._packed_bytes = packed_bytes
         self._encoding = self._first_that_fits(encoding) if isinstance(encoding, tuple) else encoding
         self._lines: _LineCounter | None = None
 
@@ -115,7 +115,7 @@ class TextFile:
             cursor = _Cursor(self._file)
             yield from iter(lambda: cursor.read(BLOCK_BYTES), b"")
             return
-        limit = limits.unpacked_limit(self._file.seek(0, io.SEEK_END))
+        limit = limits.unpacked_limit(self._packed_bytes)
         try:
             with gzip.GzipFile(fileobj=_Cursor(self._file), mode="rb") as stream:
                 while block := stream.read(BLOCK_BYTES):

@@ -80,6 +80,9 @@ class _TextLoader(yaml.BaseLoader):
         for key, count in Counter(key.value for key, _ in node.value).items():
             if count > 1:
                 raise ValueError(f"`{key}` is given twice. Keep one.")
+        for key, value in node.value:
+            if value.value in ("~", "null") and not value.style:  # in quotes, they are text
+                mapping[key.value] = ""
         return mapping
 
 
@@ -91,7 +94,7 @@ def _settings(document: object) -> FeedSettings:
         if key not in valid:
             hint = "".join(f" Did you mean `{near}`?" for near in get_close_matches(key, valid, 1))
             raise ValueError(f"`{key}` is not a setting.{hint} The valid keys are: {', '.join(valid)}.")
-    values = {key: value for key, value in document.items() if value not in ("", "~", "null")}
+    values = {key: value for key, value in document.items() if value != ""}
     try:
         settings = FeedSettings.model_validate(values)
     except ValidationError as error:

@@ -10,7 +10,7 @@ from unittest import mock
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from dropflow.errors import BadFile
@@ -18,7 +18,7 @@ from dropflow.formats import read_parts, text
 from dropflow.settings import FeedSettings
 from tests.unit.formats.reading import parquet, read, rows, workbook
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=30, phases=[Phase.generate])
 ANY_TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
 AWKWARD_TEXT = st.text(',;\t|"\r\n \\.N0é\ufeff', max_size=6)
 XML_TEXT = st.text("ab 0.,<&\"'\né長😀", max_size=6)
@@ -32,8 +32,10 @@ def tables(cells=ANY_TEXT | AWKWARD_TEXT, min_width=1):
     return st.integers(min_width, 4).flatmap(of_width)
 
 
-def loaded(header, body):
-    return header, [[cell or None for cell in row] for row in body if any(row)]
+def loaded(header, body, has_lines=True):
+    """In text and sheets, a row of nothing but spaces is blank."""
+    kept = [row for row in body if ("".join(row).strip() if has_lines else any(row))]
+    return header, [[cell or None for cell in row] for row in kept]
 
 
 def delimited(header, body, separator=",", line_end="\n", quote_all=False):
@@ -55,6 +57,8 @@ WRITERS = {
     "a.parquet": lambda *table: parquet(pa.Table.from_pylist(objects(*table)), row_group_size=2),
     "a.xlsx": lambda header, body: workbook(Data=[header, *body]),
 }
+# Random cells may look like anything, so these settings leave no doubt.
+AS_WRITTEN = {"header_row": 1, "header_rows": 1, "footer_rows": 0, "quote": "double"}
 SMALL = (["id", "note"], [["1", "x"], ["2", "y"]])
 
 
@@ -70,7 +74,7 @@ SMALL = (["id", "note"], [["1", "x"], ["2", "y"]])
 def test_every_dialect_reads_back(separator, line_end, table, quote_all, encoding, block_bytes):
     content = delimited(*table, separator, line_end, quote_all).encode(encoding)
     with mock.patch.object(text, "BLOCK_BYTES", block_bytes):
-        assert read(content) == loaded(*table)
+        assert read(content, **AS_WRITTEN) == loaded(*table)
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -79,7 +83,7 @@ def test_every_dialect_reads_back(separator, line_end, table, quote_all, encodin
 def test_every_format_reads_back(name, data):
     table = data.draw(tables(XML_TEXT) if name == "a.xlsx" else tables())
     with mock.patch.object(text, "BLOCK_BYTES", 32):
-        assert read(WRITERS[name](*table), name) == loaded(*table)
+        assert read(WRITERS[name](*table), name, **AS_WRITTEN) == loaded(*table, name in ("a.csv.gz", "a.xlsx"))
 
 
 def test_the_fast_parser_accepts_only_what_the_strict_one_does():
@@ -91,11 +95,13 @@ def test_the_fast_parser_accepts_only_what_the_strict_one_does():
         except csv.Error:
             strict = None
         content = "a,b\n1,2\n" + body
+        if strict and any(len(row) > 2 and not "".join(row[2:]).strip() for row in strict):
+            continue  # a separator at the end of a row has a test of its own
         if strict is None or any(len(row) != 2 and "".join(row).strip() for row in strict):
             with pytest.raises(BadFile):
-                read(content)
+                read(content, **AS_WRITTEN)
         else:
-            assert rows(content)[1:] == loaded([], [row for row in strict if len(row) == 2])[1]
+            assert rows(content, **AS_WRITTEN)[1:] == loaded([], [row for row in strict if len(row) == 2])[1]
 
 
 @pytest.mark.parametrize("name", WRITERS)

@@ -52,7 +52,7 @@ def test_names_that_mean_delimited_text(name):
 
 def test_other_kinds_of_file_are_named_as_such():
     assert "'.xml' is not read" in reason("<a/>", "a.xml")
-    assert "old Excel workbook" in reason(b"\xd0\xcf\x11\xe0\0", "a.xls")
+    assert "old Excel workbook" in reason(b"\xd0\xcf\x11\xe0\0", "a.csv")
     assert "zip archive" in reason(b"PK\x03\x04", "a.csv")
     assert read(BODY, "a.export", separator=",") == CLEAN
 
@@ -76,10 +76,10 @@ def test_unnamed_columns_are_kept_if_they_hold_something():
     [
         ("", ["no header"]),
         ("a,b\n1,2\n3,4,5\n", ["Line 3", "3 fields", "has 2", "'5'"]),
-        ("a,b\n1,2\n3,4,\n", ["Line 3", "3 fields"]),
+        ("a,b\n1,\n3,4,\n", ["Line 3", "3 fields"]),
         ("a;b\n1\n\nx,y\n", ["Line 2", "1 field"]),
         ("a,b\n1,2,3\n4,5,6\n", ["Line 2", "`header_row`"]),
-        ("a,b\n1,2\n\nx,y,z\n3,4,5\n", ["Line 4", "3 fields"]),
+        ("a,b\n1,2\n\nx,y,z\n3,4,5\n", ["Line 1", "line 4", "`header_row`"]),
         ('a,b\r"1\r2",3\r4\r', ["Line 4", "1 field", "'b'", "allow_short_rows"]),
         ('a,b\n1,2\n3,"cut', ["line 3", "unclosed quote"]),
         ('a,b\n1,"open\n2,x\n3,y\n', ["line 2", "unclosed quote"]),
@@ -94,8 +94,8 @@ def test_unnamed_columns_are_kept_if_they_hold_something():
         ("item;price, EUR\nnail;1,50\n", ["comma", "semicolon", "`separator`"]),
         ("name\nHart, Zoe\nLi, Bo\n", ["header_row: 2", "separator: none"]),
         ("amount\n1,50\n2,75\n", ["separator: none"]),
-        ("Item,,Place\n" + BODY, ["Line 1", "`header_row`"]),
-        ("Stock,\nsku,site\nA,north\n", ["Line 1", "`header_row`"]),
+        ("Item,,Place\n" + BODY, ["Line 2", "`header_row: 2`"]),
+        ("Stock,\nbolt,red\nnut,blue\n", ["Line 1", "`header_row`"]),
     ],
 )
 def test_the_reason_says_where_and_what_to_do(content, said):

@@ -50,7 +50,7 @@ def test_a_title_and_a_margin_are_passed_over():
 
 
 def test_a_doubtful_header_needs_its_setting():
-    content = workbook(Data=[["Stock"], ["name", "site"], ["nail", "north"]])
+    content = workbook(Data=[["Stock"], ["part", "bin"], ["nail", "north"]])
     assert "`header_row`" in reason(content, "a.xlsx")
     assert rows(content, "a.xlsx", header_row=2) == [["nail", "north"]]
 
@@ -65,7 +65,7 @@ def test_no_sheet_is_dropped_silently():
 
 def test_a_formula_gives_its_saved_result_or_is_refused():
     content = workbook(Data=[["Name", "Qty"], ["nail", "=2+2"]])
-    assert "Cell B2 holds a formula, '=2+2'," in reason(content, "a.xlsx")
+    assert "Cell B2 of sheet 'Data' holds a formula, '=2+2'," in reason(content, "a.xlsx")
     assert read(edited(content, b"<v />", b"<v>4</v>"), "a.xlsx") == CLEAN
     assert rows(edited(content, b'r="B2"', b'r="B2" t="str"'), "a.xlsx") == [["nail", None]]
 
@@ -82,13 +82,12 @@ def test_numbers_and_dates_ignore_the_formats_meant_for_text():
     assert found == [["1.234", "2026-03-04"], ["1.5", "2026-04-03"]]
 
 
-@pytest.mark.filterwarnings("ignore:Cell A2 is marked as a date")
 def test_the_reason_names_the_cell():
     assert "Row 2 of sheet 'Data', column name" in reason(
         workbook(Data=TABLE), "a.xlsx", types={"name": "date"}
     )
-    assert "Cell C103" in reason(workbook(Data=[*TABLE, *[["x", 1]] * 100, ["x", 1, "stray"]]), "a.xlsx")
-    assert "Cell A2" in reason(workbook(Data=[["a"], ["_x0000_"]]), "a.xlsx")
+    assert "cell C103" in reason(workbook(Data=[*TABLE, *[["x", 1]] * 100, ["x", 1, "stray"]]), "a.xlsx")
+    assert "cell A2" in reason(workbook(Data=[["a"], ["_x0000_"]]), "a.xlsx")
     assert "Cell A2" in reason(workbook({"A2": "yyyy-mm-dd"}, Data=[["a"], [20260304]]), "a.xlsx")
     assert "no header" in reason(workbook(Data=[]), "a.xlsx")
 
