@@ -240,12 +240,12 @@ class _Reader:
         width, separator = len(self.header), self._dialect.separator.encode()
         lines = written.splitlines() if self._distrusts_quotes and b'"' in written else []
         if len(lines) > 1 and all(line.count(separator) >= width - 1 for line in lines if line):
-                return RowFault(
-                    "swallowed",
-                    f" opens a quote that takes in {len(lines)} lines, and each looks like a row. Set "
-                    "`quote: none` for the feed if they are rows, or `quote: double` if they are one.",
-                    {"quote": "none"},
-                )
+            return RowFault(
+                "swallowed",
+                f" opens a quote that takes in {len(lines)} lines, and each looks like a row. Set "
+                "`quote: none` for the feed if they are rows, or `quote: double` if they are one.",
+                {"quote": "none"},
+            )
         if len(cells) == width or not "".join(cells).strip():
             return None
         cure: dict[str, object] = {}

@@ -83,7 +83,9 @@ def test_every_dialect_reads_back(separator, line_end, table, quote_all, encodin
 def test_every_format_reads_back(name, data):
     table = data.draw(tables(XML_TEXT) if name == "a.xlsx" else tables())
     with mock.patch.object(text, "BLOCK_BYTES", 32):
-        assert read(WRITERS[name](*table), name, **AS_WRITTEN) == loaded(*table, name in ("a.csv.gz", "a.xlsx"))
+        assert read(WRITERS[name](*table), name, **AS_WRITTEN) == loaded(
+            *table, name in ("a.csv.gz", "a.xlsx")
+        )
 
 
 def test_the_fast_parser_accepts_only_what_the_strict_one_does():

@@ -123,7 +123,7 @@ class _Body:
     def _suspects(self, held: _Held) -> set[int]:
         lead, text = held.lead, text_bytes(held.lead)
         lowered = text.lower()
-        masks = [pc.utf8_is_space(lead)] if any(space in text for space in (b" ", b"\t")) else []
+        masks = [pc.utf8_is_space(lead)]
         masks += [
             pc.match_substring(lead, each, ignore_case=True)
             for each in self._header_leads

@@ -68,7 +68,7 @@ class Converter:
         encoded = values.dictionary_encode()
         has_many_moments = type_name in ("date", "timestamp") and len(encoded.dictionary) > _FEW_VALUES
         if has_many_moments and (fixed := convert_fixed(encoded.dictionary, type_name, settings)) is not None:
-                return fixed.take(encoded.indices), []
+            return fixed.take(encoded.indices), []
         converted, errors = self._each(encoded.dictionary.to_pylist())
         faults = []
         if errors:
