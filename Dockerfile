@@ -19,6 +19,10 @@ COPY requirements.txt ./
 RUN ./install-packages own
 
 FROM system
+# Old names of time zones, such as US/Eastern, which files and SQL clients still use.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends tzdata-legacy \
+    && rm -rf /var/lib/apt/lists/*
 COPY --from=packages /opt/venv /opt/venv
 # Dropped files belong to whoever sent them. This copy of setpriv passes a non-root service the three file
 # capabilities that docker-compose.yaml allows; docs/architecture.md gives the reason for each.
@@ -26,6 +30,8 @@ RUN cp /usr/bin/setpriv /usr/local/bin/setpriv-files \
     && setcap cap_chown,cap_dac_override,cap_lease+p /usr/local/bin/setpriv-files \
     && install -d -m 1777 /opt/airflow /opt/airflow/logs
 COPY docker/entrypoint docker/probe /opt/dropflow/
+# COPY keeps the checkout's modes, which depend on its umask.
+RUN chmod -R 755 /opt/dropflow
 ENV AIRFLOW_HOME=/opt/airflow \
     AIRFLOW_CONFIG=/opt/airflow/config/airflow.cfg \
     PYTHONPATH=/opt/airflow/plugins \

@@ -1,9 +1,10 @@
 .DEFAULT_GOAL := help
 .PHONY: help up down demo status logs password sql airflow retry accept unload backup restore worker local \
-	test test-slow test-faults bench lint lock
+	test-dags venv upgrade-test test test-slow test-faults bench lint lock
 
 # Taken as typed: make must not expand a $ in a query or a feed's name.
-$(foreach name,Q ARGS FEED ID SERVICE FROM,$(eval override export $(name) := $$(value $(name))))
+# In two steps, because macOS's Make 3.81 ignores `override` and `export` on one line.
+$(foreach name,Q ARGS FEED ID SERVICE FROM,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
 
 help: ## List these commands
 	@scripts/help
@@ -53,7 +54,16 @@ worker: ## On a second host: run workers that join the stack
 local: ## Run the stack with no Docker, in the foreground
 	@scripts/local
 
-test: ## Run the tests, on a throwaway stack (ARGS go to pytest)
+test-dags: ## Check that every DAG imports, and run your own tests (ARGS go to pytest)
+	@scripts/test-dags
+
+venv: ## Make .venv/ with the stack's packages, for your editor
+	@scripts/editor-venv
+
+upgrade-test: ## Rehearse a move to another Airflow, on a copy: AIRFLOW_VERSION=x
+	@scripts/upgrade-test
+
+test: ## Run Dropflow's own tests, on a throwaway stack (ARGS go to pytest)
 	@scripts/test
 
 test-slow: ## Run the tests that need stacks of their own: restore, upgrade, second host, install
@@ -65,7 +75,7 @@ test-faults: ## Drop files while a seeded schedule does harm, then check every r
 bench: ## Measure Dropflow beside stock Airflow (ARGS=--help)
 	@scripts/bench
 
-lint: ## Run ruff, mypy and the import rules
+lint: ## Run ruff, mypy, shellcheck and the import rules
 	@scripts/lint
 
 lock: ## Resolve requirements/*.in into the lock files

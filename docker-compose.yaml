@@ -1,7 +1,6 @@
 # Start this with `make up`, and run other Compose commands through scripts/compose: both supply the
-# secrets and the values that scripts/lib/ works out. A variable with no value below is passed on from there.
+# secrets and the values that dropflow.stack.environment works out. A variable with no value is passed on.
 # scripts/up and scripts/down keep the order of starting and stopping; after a reboot any order works.
-version: "3.8"
 
 x-service: &service
   restart: unless-stopped
@@ -24,8 +23,10 @@ x-task-environment: &task-environment
   AIRFLOW__CELERY__RESULT_BACKEND:
   AIRFLOW__CELERY__WORKER_CONCURRENCY:
   AIRFLOW__DROPFLOW__FAN_OUT:
+  AIRFLOW__DROPFLOW__FEED_LANE:
   AIRFLOW__LOGGING__BASE_LOG_FOLDER:
   DROPFLOW_EXAMPLE_IMAGE:
+  FEED_SLOTS:
 
 x-control-environment: &control-environment
   <<: *task-environment
@@ -35,6 +36,8 @@ x-control-environment: &control-environment
   AIRFLOW__API__SECRET_KEY:
   AIRFLOW__API_AUTH__JWT_SECRET:
   DROPFLOW_WAREHOUSE:
+  DROPFLOW_DEFAULT_POOL:
+  DROPFLOW_FEED_POOL:
   KEEP_LOGS_DAYS:
   KEEP_HISTORY_DAYS:
   PRUNE_EVERY_SECONDS:
@@ -44,7 +47,9 @@ x-airflow: &airflow
   image: ${AIRFLOW_IMAGE:?run make up}
   user: ${SERVICE_USER:?run make up}
   cap_add: [CHOWN, DAC_OVERRIDE, LEASE]
-  env_file: .env
+  # An enforcing SELinux would deny the mounts below, and `:z` would relabel the user's files.
+  security_opt: [label=disable]
+  env_file: [.env, .private.env]
   environment: *control-environment
   labels:
     # Services read config/airflow.cfg and the library once, so a change to either must replace them.
@@ -67,11 +72,10 @@ services:
     stop_grace_period: 60s
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run make up}
-      # From version 18 the official image's default lies outside the volume below.
-      PGDATA: /var/lib/postgresql/data
+      PGDATA: ${POSTGRES_FOLDER:?run make up}
       POSTGRES_INITDB_ARGS: --auth-host=scram-sha-256 --data-checksums
     ports: ["127.0.0.1:${WAREHOUSE_PORT}:5432"]
-    volumes: ["postgres:/var/lib/postgresql/data"]
+    volumes: ["postgres:${POSTGRES_MOUNT}"]
     healthcheck:
       <<: *probe
       # Over TCP, because the official image's first start answers on the socket before it is ready.
@@ -82,7 +86,8 @@ services:
     image: ${REDIS_IMAGE:?run make up}
     user: redis
     # Nothing is saved: Postgres knows every task, and the scheduler queues lost ones again.
-    command: [sh, -c, 'exec redis-server --save "" --requirepass "$$REDISCLI_AUTH"']
+    # The password goes in a file, out of the process list.
+    command: [sh, -c, 'echo "requirepass $$REDISCLI_AUTH" >/tmp/redis.conf && exec redis-server /tmp/redis.conf --save ""']
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?run make up}
     tmpfs: [/data]
@@ -132,4 +137,5 @@ services:
 
 volumes:
   postgres:
+    name: ${POSTGRES_VOLUME:?run make up}
   logs:

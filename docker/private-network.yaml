@@ -1,5 +1,4 @@
 # Added when PRIVATE_ADDRESS is set: what a worker on another host connects to.
-version: "3.8"
 services:
   postgres:
     ports: ["${PRIVATE_ADDRESS}:${WAREHOUSE_PORT}:5432"]

@@ -1,5 +1,4 @@
 # Added by `make worker`, which starts no other service.
-version: "3.8"
 services:
   worker:
     entrypoint: [tini, --, /opt/dropflow/entrypoint, /opt/dropflow/with-shared-data]

@@ -1,5 +1,4 @@
 # Added when DOCKER_SOCKET is set, under LocalExecutor. It makes every task root on this host.
-version: "3.8"
 services:
   scheduler:
     volumes: ["${DOCKER_SOCKET}:/var/run/docker.sock"]

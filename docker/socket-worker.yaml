@@ -1,5 +1,4 @@
 # Added when DOCKER_SOCKET is set, under CeleryExecutor. It makes every task root on this host.
-version: "3.8"
 services:
   worker:
     volumes: ["${DOCKER_SOCKET}:/var/run/docker.sock"]

@@ -2,7 +2,13 @@ import os
 
 import pytest
 
-from tests.support.stack import Stack
+from tests.support.stack import Stack, has_engine
+
+
+def pytest_sessionstart():
+    """Every skip for want of an engine goes by `has_engine`, so this one check rules them all out."""
+    if os.environ.get("DROPFLOW_TEST_NEEDS_CONTAINERS") and not has_engine():
+        raise pytest.UsageError("No Docker engine answers, and the container tests may not be skipped.")
 
 
 @pytest.fixture(scope="session")

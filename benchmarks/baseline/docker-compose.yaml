@@ -1,6 +1,5 @@
 # Stock Airflow: our images under the settings and health probes of Airflow's official compose file.
 # Neither config/airflow.cfg nor dropflow.stack.launch reaches these services.
-version: "3.8"
 
 x-probe: &probe
   interval: 30s

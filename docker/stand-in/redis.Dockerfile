@@ -8,5 +8,5 @@ RUN groupadd --system --gid 999 redis \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o redis -g redis /data
 WORKDIR /data
-USER redis
+VOLUME /data
 CMD ["redis-server"]

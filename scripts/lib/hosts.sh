@@ -37,11 +37,3 @@ END
       cp -r --preserve=timestamps /opt/airflow/logs "$SHARED_LOGS" </dev/null
   fi
 }
-
-# The second host's counterpart of load_secrets and connect_services.
-connect_to_main_host() {
-  load_secrets "$JOIN_FILE"
-  connect_tasks "$MAIN_REDIS" "$MAIN_WEBSERVER"
-  export AIRFLOW_CONN_WAREHOUSE=postgres://warehouse:$WAREHOUSE_PASSWORD@$MAIN_POSTGRES/warehouse
-  export POSTGRES_PASSWORD=unused # Compose wants it even for a service that it does not start
-}

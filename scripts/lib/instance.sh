@@ -38,13 +38,38 @@ instance_value() { sed -n "s/^$1=//p" "${2:-.}/$INSTANCE_FILE" 2>/dev/null || tr
 # So does a new clone where another used to be: the name comes from the secrets as well as the path.
 load_instance() {
   local folder
-  PROJECT=$(instance_value PROJECT) folder=$(instance_value FOLDER) IMAGES=${IMAGES:-$(instance_value IMAGES)}
+  PROJECT=$(instance_value PROJECT) folder=$(instance_value FOLDER)
+  IMAGE_KIND=${IMAGES:-$(instance_value IMAGES)}
   if [ -z "$PROJECT" ] || { [ ! "$folder" -ef "$ROOT" ] && [ "$(instance_value PROJECT "$folder")" = "$PROJECT" ]; }; then
     PROJECT=dropflow-$({ printf %s "$ROOT"; cat "$SECRETS_FILE" 2>/dev/null || random_hex 8; } | digest | cut -c1-8)
   fi
 }
 
-save_instance() { printf 'PROJECT=%s\nFOLDER=%s\nIMAGES=%s\n' "$PROJECT" "$ROOT" "$IMAGES" >"$INSTANCE_FILE"; }
+# A restore fills a new volume, whose name ends in the time. Without the note of it, the newest is the one.
+postgres_volume() {
+  local name
+  name=$(instance_value POSTGRES_VOLUME)
+  if [[ $name != "${PROJECT}_postgres"* ]]; then
+    name=$(docker volume ls --quiet 2>/dev/null | grep -xE "${PROJECT}_postgres(_[0-9]+)?" | sort | tail -n 1) || true
+  fi
+  echo "${name:-${PROJECT}_postgres}"
+}
+
+# save_instance [VOLUME]
+save_instance() {
+  local volume=${1:-$(postgres_volume)}
+  printf '%s\n' "PROJECT=$PROJECT" "FOLDER=$ROOT" "IMAGES=$IMAGE_KIND" "POSTGRES_VOLUME=$volume" >"$INSTANCE_FILE.new"
+  mv "$INSTANCE_FILE.new" "$INSTANCE_FILE"
+}
+
+# Compose needs the file, even with nothing in it.
+create_private_file() {
+  [ -e "$PRIVATE_FILE" ] || (
+    umask 077
+    echo "# Your secrets and private settings, as NAME='value'. They win over .env, and git ignores this file." >"$PRIVATE_FILE"
+  )
+  chmod go-rwx "$PRIVATE_FILE" 2>/dev/null || true
+}
 
 # Made here, or Docker would make the missing ones for root. The last two belong to the examples.
 create_folders() {

@@ -3,7 +3,7 @@
 # Compose's own output is only of interest when it fails.
 quietly() {
   local output
-  output=$("$@" 2>&1) || die "$output"
+  output=$("$@" 2>&1 </dev/null) || die "$output"
 }
 
 # fail_service SERVICE CONTAINER WHAT
@@ -20,7 +20,9 @@ wait_until_healthy() {
       restarts=$(docker inspect --format '{{.RestartCount}}' "$container")
       until state=$(docker inspect --format '{{.RestartCount}} {{.State.Status}} {{.State.Health.Status}}' "$container")
         [[ $state == *" running healthy" ]]; do
-        [[ $state != *" exited "* ]] && ((${state%% *} < restarts + 2)) || fail_service "$service" "$container" "keeps stopping"
+        if [[ $state == *" exited "* ]] || ((${state%% *} >= restarts + 2)); then
+          fail_service "$service" "$container" "keeps stopping"
+        fi
         ((SECONDS < deadline)) || fail_service "$service" "$container" "did not become healthy"
         sleep 0.5
       done
@@ -50,6 +52,14 @@ upgrade() {
 and run: make restore FROM=that backup"
   }
   grep '^Backed up' .local/upgrade.log >&2
+}
+
+# Services that hold former code must not meet what init migrates, nor new code when one of them restarts.
+stop_outdated_services() {
+  [ "$(containers "" --filter label=dropflow.code)" != "$(containers "" --filter "label=dropflow.code=$CODE_DIGEST")" ] ||
+    return 0
+  step "The code or config/ has changed: letting running tasks finish (at most $STOP_SECONDS s)"
+  stop_airflow
 }
 
 # Running tasks report to the webserver, so it stops last.

@@ -13,8 +13,10 @@ from dropflow.cli import COMMANDS
 from dropflow.version import VERSION
 
 # Every other file of the repository must reach a project.
-REPOSITORY_ONLY = re.compile(r"(\.git|\.ci|benchmarks|docs|tests)/|[^/]*\.md$|LICENSE|pyproject\.toml")
-STAND_INS = {"scripts/bench", "scripts/lint", "scripts/test", "scripts/test-faults"}
+REPOSITORY_ONLY = re.compile(
+    r"(\.git|\.ci|benchmarks|docs)/|tests/(?!dags/)|[^/]*\.md$|LICENSE|pyproject\.toml|\.shellcheckrc"
+)
+ONLY_IN_A_PROJECT = {".dropflow.json", "scripts/bench", "scripts/lint", "scripts/test", "scripts/test-faults"}
 
 WHAT_AIRFLOW_SEES = """
 import json, pkgutil
@@ -72,7 +74,9 @@ def test_a_project_holds_the_repositorys_own_files(dropflow, source, tmp_path):
     assert dropflow("init", "new project").returncode == 0
     project = files_of(tmp_path / "new project")
     wanted = {name: file for name, file in files_of(source).items() if not REPOSITORY_ONLY.match(name)}
-    assert {name for name in {*project, *wanted} if project.get(name) != wanted.get(name)} == STAND_INS
+    assert {
+        name for name in {*project, *wanted} if project.get(name) != wanted.get(name)
+    } == ONLY_IN_A_PROJECT
 
 
 def test_targets_that_need_the_repository_say_so(dropflow, tmp_path):

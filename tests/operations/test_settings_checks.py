@@ -18,23 +18,9 @@ def shell(project, script):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "value", "is_accepted"),
-    [
-        ("PRIVATE_ADDRESS", "10.1.2.3", True),
-        ("PRIVATE_ADDRESS", "172.31.0.1", True),
-        ("PRIVATE_ADDRESS", "172.32.0.1", False),
-        ("PRIVATE_ADDRESS", "0.0.0.0", False),
-        ("KEEP_LOGS_DAYS", "0", True),
-        ("KEEP_HISTORY_DAYS", "-1", False),
-        ("PRUNE_EVERY_SECONDS", "0", False),
-        ("DOCKER_SOCKET", "missing.sock", False),
-    ],
-)
-def test_a_bad_setting_is_named(project, name, value, is_accepted):
-    project.configure(**{name: value})
-    done = shell(project, "check_settings")
-    assert (done.returncode == 0, name not in done.stderr) == (is_accepted, is_accepted)
+def test_a_missing_socket_is_named(project):
+    project.configure(DOCKER_SOCKET="missing.sock")
+    assert "DOCKER_SOCKET is 'missing.sock'" in shell(project, "check_socket").stderr
 
 
 def test_no_two_checkouts_share_a_project_name(project, tmp_path):

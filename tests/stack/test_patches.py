@@ -1,4 +1,4 @@
-"""A failure here means that Airflow has changed under dropflow/stack/patches.py. Each says what to do."""
+"""A failure here means that Airflow has changed under internals/patches.py. Each says what to do."""
 
 import inspect
 
@@ -7,7 +7,7 @@ from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
 from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.supervisor import ActivitySubprocess
 
-from dropflow.stack.patches import PATCHED_VERSION
+from dropflow.airflow.internals.gate import PATCHED_VERSION
 
 
 def test_the_patches_are_for_the_locked_version():

@@ -59,7 +59,7 @@ class Stack:
         """A copy of this checkout's files, without its data or secrets, on ports of its own."""
         ignored = shutil.ignore_patterns("__pycache__", "feeds")
         Path(root).mkdir(parents=True, exist_ok=True)
-        for name in ("config", "dags", "docker", "plugins", "requirements", "scripts"):
+        for name in ("config", "dags", "docker", "plugins", "requirements", "scripts", "tests/dags"):
             shutil.copytree(CHECKOUT / name, Path(root, name), ignore=ignored)
         for name in (
             ".dockerignore",

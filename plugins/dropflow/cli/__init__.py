@@ -5,11 +5,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from dropflow.cli import accept, check, init, retry, status, unload
+from dropflow.cli import accept, check, init, retry, status, unload, upgrade
 from dropflow.errors import DropflowError
 from dropflow.version import VERSION
 
-COMMANDS = (init, check, status, retry, accept, unload)
+COMMANDS = (init, upgrade, check, status, retry, accept, unload)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

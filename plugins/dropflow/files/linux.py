@@ -17,16 +17,22 @@ _STATX_BTIME = 0x800
 _STATX_BTIME_OFFSET = 80
 _STRUCT_BYTES = 256  # holds a struct statx or a struct statfs
 
-# On these the writer may be on another machine, so a lease proves nothing. NFS and SMB even refuse
-# one for a file that nobody has open.
-_SHARED_FILE_SYSTEMS = {
-    0x6969: "NFS",
-    0xFF534D42: "CIFS",
-    0xFE534D42: "SMB2",
-    0x00C36400: "Ceph",
-    0x01021997: "9p",
-    0x65735546: "FUSE and virtiofs",
-    0x6A656A63: "Docker Desktop",
+# On any other the writer may be on another machine, so a lease proves nothing: NFS, SMB, FUSE, Lustre,
+# the shared folders of virtual machines, and whatever comes next.
+_LOCAL_FILE_SYSTEMS = {
+    0xEF53: "ext2, ext3 and ext4",
+    0x58465342: "XFS",
+    0x9123683E: "Btrfs",
+    0x2FC12FC1: "ZFS",
+    0xCA451A4E: "bcachefs",
+    0xF2F52010: "F2FS",
+    0x3153464A: "JFS",
+    0x01021994: "tmpfs",
+    0x794C7630: "overlayfs",
+    0xF15F: "eCryptfs",
+    0x4D44: "FAT",
+    0x2011BAB0: "exFAT",
+    0x7366746E: "NTFS",
 }
 
 
@@ -37,7 +43,7 @@ def open_for_reading(path: str | Path, _flags: int = 0) -> int:
 
 def has_writer(fd: int) -> bool | None:
     """Whether any process holds the file open for writing, or None where that cannot be known."""
-    if _file_system(fd) in _SHARED_FILE_SYSTEMS:
+    if _file_system(fd) not in _LOCAL_FILE_SYSTEMS:
         return None
     try:
         # A writer arriving while we hold the lease would send SIGIO, which kills. SIGURG is ignored by

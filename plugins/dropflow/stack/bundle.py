@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from airflow.dag_processing.bundles.local import LocalDagBundle
-from airflow.models.dagbag import DagPriorityParsingRequest
-from airflow.utils.session import create_session
-from sqlalchemy.exc import IntegrityError
 
+from dropflow.airflow.internals.parsing import request_parse
 from dropflow.errors import FolderError
 from dropflow.feeds import known_feeds
 
@@ -33,8 +31,7 @@ class WatchedDagsBundle(LocalDagBundle):
         if feeds != old_feeds and _FEEDS_FILE in files:
             stale.add(_FEEDS_FILE)
         for name in stale:
-            with suppress(IntegrityError), create_session() as session:  # already asked for
-                session.add(DagPriorityParsingRequest(bundle_name=self.name, relative_fileloc=name))
+            request_parse(self.name, name)
         self._seen = files, feeds
 
     def _files(self) -> dict[str, int]:

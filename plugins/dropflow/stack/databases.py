@@ -2,6 +2,7 @@
 
 import os
 import time
+from urllib.parse import urlsplit
 
 import psycopg
 from psycopg import sql
@@ -14,12 +15,6 @@ DATABASES = ("airflow", "warehouse")
 _POSTGRES_WAIT_SECONDS = 120
 
 
-def connect_to_airflow() -> Connection:
-    """Airflow's own database, without importing Airflow."""
-    dsn = os.environ["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].replace("+psycopg2", "")
-    return psycopg.connect(dsn, autocommit=True)
-
-
 def connect_when_up(dsn: str) -> Connection:
     deadline = time.monotonic() + _POSTGRES_WAIT_SECONDS
     while True:
@@ -29,6 +24,14 @@ def connect_when_up(dsn: str) -> Connection:
             if time.monotonic() > deadline or "authentication failed" in str(error):
                 raise DropflowError(f"Cannot log in to Postgres: {error}") from error
             time.sleep(0.3)
+
+
+def passwords_from_environment() -> dict[str, str]:
+    return {
+        "airflow": urlsplit(os.environ["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"]).password or "",
+        "warehouse": urlsplit(os.environ["DROPFLOW_WAREHOUSE"]).password or "",
+        "reader": os.environ["READER_PASSWORD"],
+    }
 
 
 def create_databases(admin: Connection, admin_dsn: str, passwords: dict[str, str]) -> None:

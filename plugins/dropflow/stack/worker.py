@@ -1,53 +1,74 @@
-"""Additions to the Celery worker, through Celery's signals: preloaded imports and a sign of life."""
+"""Additions to the Celery worker: preloaded imports, a sign of life, and the worker for the feeds."""
 
+import os
+import pkgutil
+import signal
 import time
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk.listener import get_listener_manager
+from airflow.sdk import conf
 from celery import bootsteps, signals
 from celery.worker import state
 
+from dropflow import pipeline
+from dropflow.airflow.internals import command
+from dropflow.stack.feed_worker import FeedWorker
+from dropflow.stack.settings import FEED_LANE
+
 # Each task is a fresh fork of the worker, and would otherwise import these again.
 PRELOADED = (
-    "airflow.dag_processing.dagbag",
-    "airflow.providers.standard.operators.empty",
-    "airflow.providers.standard.decorators.python",
-    "airflow.providers.standard.sensors.filesystem",
-    "airflow.sdk.definitions.asset.metadata",
-    "airflow.sdk.execution_time.task_runner",
-    "airflow.sdk.execution_time.supervisor",
     "dropflow.airflow.drop_task",
     "dropflow.airflow.feed_dag",
-    "dropflow.pipeline.loading",
     "dropflow.stack.bundle",
+    *(module.name for module in pkgutil.iter_modules(pipeline.__path__, "dropflow.pipeline.")),
 )
 
 _ALIVE_FILE = Path("/tmp/worker-alive")  # read by docker/probe
 _BEAT_SECONDS = 5
+_MISSED_BEATS = 6
+
+# Is told at each beat whether the worker takes its work.
+Check = Callable[[bool], None]
 
 
-def install(*, report_liveness: bool) -> None:
+def prepare(arguments: list[str], *, report_liveness: bool) -> list[str]:
+    """Return the arguments of `airflow celery worker`, in each process that is to run it."""
+    command.preload_for_tasks()
     for module in PRELOADED:
         import_module(module)
-    get_listener_manager()  # loads the plugins
-    if report_liveness:
-        signals.worker_init.connect(_add_sign_of_life, weak=False)
+
+    checks: list[Check] = [_note_sign_of_life] if report_liveness else []
+    if FEED_LANE in arguments:  # the feeds' worker, started again
+        checks = [_EndWhenStuck()]
+    elif not any(word.startswith(("-q", "--queues")) for word in arguments):
+        slots = int(os.environ.get("FEED_SLOTS") or 0)
+        feed_worker = FeedWorker(arguments, slots)
+        if slots and feed_worker.fork():
+            arguments, checks = feed_worker.arguments, [_EndWhenStuck()]
+        else:
+            arguments = [*arguments, "--queues", f"{conf.get('operators', 'default_queue')},{FEED_LANE}"]
+            checks += [lambda _: feed_worker.restart_if_ended()] if slots else []
+    _Watch.checks = checks
+    signals.worker_init.connect(lambda sender, **_: sender.app.steps["consumer"].add(_Watch), weak=False)
+
+    # A killed worker leaves its pid file behind, and would then refuse to start.
+    pid_file = Path(os.environ.get("TMPDIR", "/tmp"), f"dropflow-worker-{os.getpid()}.pid")
+    pid_file.unlink(missing_ok=True)
+    return [*arguments, "--pid", str(pid_file)]
 
 
-def _add_sign_of_life(sender: Any, **_: Any) -> None:
-    sender.app.steps["consumer"].add(_SignOfLife)
-
-
-class _SignOfLife(bootsteps.StartStopStep):  # type: ignore[misc]
-    """Beats from the consumer's own loop, unless tasks are waiting while this worker has room and takes none.
+class _Watch(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Asks, from the consumer's own loop, whether tasks wait while this worker has room and takes none.
 
     A ping proves less: a worker can answer pings and no longer consume. This is a step of the consumer
     because Celery drops all timers when it loses Redis, and starts only these steps again.
     """
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
+    checks: Sequence[Check] = ()
     _timer: Any = None
     _queues: tuple[str, ...] = ()
 
@@ -61,13 +82,32 @@ class _SignOfLife(bootsteps.StartStopStep):  # type: ignore[misc]
             before, taken = taken, state.all_total_count[0]
             is_full = len(state.reserved_requests) >= consumer.controller.concurrency
             is_stopping = state.should_stop is not None  # it takes no more, and must be left to finish
-            if taken > before or is_full or is_stopping or not _have_tasks(consumer.app, self._queues):
-                _ALIVE_FILE.write_text(f"{int(time.time())}\n")
+            is_working = (
+                taken > before or is_full or is_stopping or not _have_tasks(consumer.app, self._queues)
+            )
+            for check in self.checks:
+                check(is_working)
 
         if self._timer:
             self._timer.cancel()
         beat()
         self._timer = consumer.timer.call_repeatedly(_BEAT_SECONDS, beat)
+
+
+def _note_sign_of_life(is_working: bool) -> None:
+    if is_working:
+        _ALIVE_FILE.write_text(f"{int(time.time())}\n")
+
+
+class _EndWhenStuck:
+    """The feeds' worker ends by itself and is started again, so that the other's long tasks can go on."""
+
+    _missed = 0
+
+    def __call__(self, is_working: bool) -> None:
+        self._missed = 0 if is_working else self._missed + 1
+        if self._missed == _MISSED_BEATS:
+            os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _have_tasks(app: Any, queues: tuple[str, ...]) -> bool:

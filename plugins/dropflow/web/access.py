@@ -5,15 +5,10 @@ from http import HTTPStatus
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from airflow.api_fastapi.app import get_auth_manager
-from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
-from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
-from airflow.api_fastapi.core_api.security import GetUserDep
-from airflow.models.dag import DagModel
-from airflow.utils.session import create_session
 from fastapi import Depends, HTTPException, Request
-from sqlalchemy import select
 
+from dropflow.airflow.internals.rights import BaseUser, GetUserDep, may_read_dags, rights_on
+from dropflow.airflow.internals.rights import paused_dags as paused_dags
 from dropflow.feeds import Feed, known_feeds
 
 
@@ -41,27 +36,16 @@ class Access:
 
 
 def _access(user: GetUserDep) -> Access:
-    allows = get_auth_manager().is_authorized_dag
-    if not allows(method="GET", user=user):
+    if not may_read_dags(user):
         raise HTTPException(HTTPStatus.FORBIDDEN, "This needs permission to read DAGs.")
     feeds = known_feeds()
-    teams = DagModel.get_dag_id_to_team_name_mapping([feed.dag_id for feed in feeds])
-    readable, writable = {}, set()
-    for feed in feeds:
-        dag = DagDetails(id=feed.dag_id, team_name=teams.get(feed.dag_id))
-        if allows(method="GET", details=dag, user=user):
-            readable[feed.name] = feed
-            if allows(method="POST", access_entity=DagAccessEntity.RUN, details=dag, user=user):
-                writable.add(feed.name)
+    rights = rights_on(user, [feed.dag_id for feed in feeds])
+    readable = {feed.name: feed for feed in feeds if feed.dag_id in rights}
+    writable = {name for name, feed in readable.items() if rights[feed.dag_id]}
     return Access(user, readable, writable, sees_all=len(readable) == len(feeds))
 
 
 UserAccess = Annotated[Access, Depends(_access)]
-
-
-def paused_dags() -> set[str]:
-    with create_session(scoped=False) as session:
-        return set(session.scalars(select(DagModel.dag_id).where(DagModel.is_paused)))
 
 
 async def refuse_other_sites(request: Request) -> None:

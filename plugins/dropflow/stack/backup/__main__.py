@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -10,13 +9,13 @@ import psycopg
 
 from dropflow.errors import DropflowError
 from dropflow.feeds import data_dir
-from dropflow.stack.backup import dumps, restoring
+from dropflow.stack.backup import restoring
 from dropflow.stack.backup.taking import back_up_this_stack
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("step", choices=("take", "verify", "restore-files", "restore-databases"))
+    parser.add_argument("step", choices=("take", "verify", "restore-databases", "restore-files"))
     project = Path(os.environ.get("DROPFLOW_PROJECT", "."))
     match parser.parse_args().step:
         case "take":
@@ -27,8 +26,8 @@ def main() -> None:
             for folder in restoring.restore_files(sys.stdin.buffer, project, data_dir()):
                 print(f"    What was replaced is kept in {folder}/")
         case "restore-databases":
-            dumps.load(project / restoring.DUMPS, os.environ["DROPFLOW_POSTGRES_ADMIN"])
-            shutil.rmtree(project / restoring.DUMPS)
+            admin_dsn = os.environ["DROPFLOW_POSTGRES_ADMIN"]
+            restoring.restore_databases(sys.stdin.buffer, project / ".local", admin_dsn)
 
 
 if __name__ == "__main__":

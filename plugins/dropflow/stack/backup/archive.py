@@ -98,8 +98,8 @@ def create(path: Path, *, owner: int) -> Iterator[Writer]:
             unfinished.unlink(missing_ok=True)
 
 
-def read(source: IO[bytes], target_of: Callable[[int], Path]) -> tuple[Manifest, list[tarfile.TarInfo]]:
-    """Check all of the archive, writing each regular member to the path given for its number."""
+def read(source: IO[bytes], target_of: Callable[[int, str], Path]) -> tuple[Manifest, list[tarfile.TarInfo]]:
+    """Check all of the archive, writing each regular member to the path given for its number and name."""
     members: list[tarfile.TarInfo] = []
     sha256, manifest = [], None
     try:
@@ -111,7 +111,7 @@ def read(source: IO[bytes], target_of: Callable[[int], Path]) -> tuple[Manifest,
                     continue
                 digest = hashlib.sha256()
                 if content:
-                    with target_of(len(members)).open("wb") as target:
+                    with target_of(len(members), member.name).open("wb") as target:
                         while block := content.read(1 << 20):
                             digest.update(block)
                             target.write(block)

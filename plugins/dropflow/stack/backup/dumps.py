@@ -1,6 +1,7 @@
 """Postgres's roles and the two databases, out and back in, through its own programs."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +13,14 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from dropflow.airflow.internals.database import end_running_jobs
 from dropflow.errors import DropflowError
 from dropflow.stack.backup.archive import Writer
 from dropflow.stack.databases import DATABASES, connect_when_up
 
 _ROLES = "databases/roles.sql"
+NAMES = (_ROLES, *(f"databases/{database}.dump" for database in DATABASES))
+_SUPERUSER = re.compile(rb"^ALTER ROLE postgres WITH .*\n", re.MULTILINE)
 _LOCK_WAIT = "10min"
 
 
@@ -50,23 +54,33 @@ def _tables_held_in_shape(dsn: str) -> Iterator[None]:
 
 
 def load(unpacked: Path, admin_dsn: str) -> None:
-    """Fill a new, empty server."""
+    """Fill a new, empty server. Its superuser gets the backup's password last, since we log in as it."""
     connect_when_up(admin_dsn).close()
     roles = (unpacked / _ROLES).read_bytes().replace(b"CREATE ROLE postgres;\n", b"")
-    _run(admin_dsn, "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "postgres", given=roles)
+    run_sql = "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "postgres"
+    _run(admin_dsn, *run_sql, given=_SUPERUSER.sub(b"", roles))
     for database in DATABASES:
         file = unpacked / "databases" / f"{database}.dump"
         _run(admin_dsn, "pg_restore", "--create", "--exit-on-error", "--dbname=postgres", str(file))
         _run(admin_dsn, "vacuumdb", "--analyze-only", database)
     with psycopg.connect(make_conninfo(admin_dsn, dbname="airflow")) as airflow:
-        # Those processes are gone, so their tasks and triggers need not wait for a heartbeat to lapse.
-        airflow.execute("UPDATE job SET state = 'failed', end_date = now() WHERE state = 'running'")
+        end_running_jobs(airflow)
+    _run(admin_dsn, *run_sql, given=b"".join(_SUPERUSER.findall(roles)))
+
+
+def load_into(admin_dsn: str, database: str, dump: Path) -> None:
+    """Fill one empty database, for the role of its name."""
+    options = "--exit-on-error", "--no-owner", "--no-privileges", f"--role={database}"
+    _run(admin_dsn, "pg_restore", *options, f"--dbname={database}", str(dump))
 
 
 def _run(dsn: str, *command: str, output: IO[bytes] | int = subprocess.DEVNULL, given: bytes = b"") -> None:
     """The login goes in the environment, out of the process list."""
     login = conninfo_to_dict(dsn)
     environment = {f"PG{name.upper()}": str(login[name]) for name in ("host", "port", "user", "password")}
+    # The server's own programs, because older ones refuse it.
+    if programs := os.environ.get("DROPFLOW_POSTGRES_PROGRAMS"):
+        environment |= {"PATH": f"{programs}:{os.environ['PATH']}", "LD_LIBRARY_PATH": programs}
     done = subprocess.run(
         command, env=os.environ | environment, input=given, stdout=output, stderr=subprocess.PIPE, check=False
     )

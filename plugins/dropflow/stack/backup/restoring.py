@@ -8,27 +8,29 @@ import tarfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 from dropflow.errors import DropflowError
 from dropflow.files import disk
-from dropflow.stack.backup import archive
+from dropflow.stack import carry_over
+from dropflow.stack.backup import archive, dumps
 from dropflow.stack.backup.data_copy import OWN_PREFIX
 from dropflow.stack.stamp import Stamp
 
 # While this folder exists the restore is half done, and `make up` refuses to start.
-DUMPS = ".local/restoring"
+UNFINISHED = ".local/restoring"
 # These describe the checkout and its host, which a backup knows nothing about.
 _KEPT_SETTING = re.compile(
     r"^(AIRFLOW_VERSION|POSTGRES_VERSION|REDIS_VERSION|PORT|WAREHOUSE_PORT|REDIS_PORT"
-    r"|PRIVATE_ADDRESS|DOCKER_SOCKET)=.*\n?",
+    r"|PRIVATE_ADDRESS|DOCKER_SOCKET|IMAGES|REGISTRY)=.*\n?",
     re.MULTILINE,
 )
 
 
 def verify(source: IO[bytes], postgres: int) -> str:
     """Read the whole archive, writing nothing, and describe it."""
-    manifest, _ = archive.read(source, lambda _: Path(os.devnull))
+    manifest, _ = archive.read(source, lambda *_: Path(os.devnull))
     Stamp(manifest.airflow, manifest.fab).refuse_if_newer_than_installed(otherwise="use an earlier backup.")
     if manifest.postgres > postgres:
         raise DropflowError(
@@ -38,8 +40,17 @@ def verify(source: IO[bytes], postgres: int) -> str:
     return f"taken at {manifest.taken_at} with Airflow {manifest.airflow}"
 
 
+def restore_databases(source: IO[bytes], scratch: Path, admin_dsn: str) -> None:
+    """Fill a new, empty server. Nothing else is touched, so a failure here leaves the stack as it was."""
+    with TemporaryDirectory(prefix="dumps-", dir=scratch) as folder:
+        wanted = {name: Path(folder, name) for name in dumps.NAMES}
+        Path(folder, "databases").mkdir()
+        archive.read(source, lambda _, name: wanted.get(name, Path(os.devnull)))
+        dumps.load(Path(folder), admin_dsn)
+
+
 def restore_files(source: IO[bytes], project: Path, data: Path) -> list[str]:
-    """Put data/ and the settings in place and the dumps in `DUMPS`. Returns where the former files are."""
+    """Put data/ and the settings in place. Returns where the former files are."""
     # Inside data/, which may be a mount of its own, so that its files are written once and then renamed.
     staging = data / f"{OWN_PREFIX}unpacking"
     replaced = f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
@@ -49,9 +60,7 @@ def restore_files(source: IO[bytes], project: Path, data: Path) -> list[str]:
     staging.mkdir(mode=0o700)
     try:
         _unpack(source, staging, project.stat())
-        disk.make_directories(project / DUMPS)
-        shutil.rmtree(project / DUMPS / "databases", ignore_errors=True)
-        shutil.move(staging / "databases", project / DUMPS, copy_function=_copy)
+        disk.make_directories(project / UNFINISHED)
         _replace_data(staging / "data", data, old_data)
         _replace_settings(staging / "settings", project, old_settings)
     finally:
@@ -62,13 +71,12 @@ def restore_files(source: IO[bytes], project: Path, data: Path) -> list[str]:
 
 
 def _unpack(source: IO[bytes], staging: Path, owner: os.stat_result) -> None:
-    manifest, members = archive.read(source, lambda number: staging / str(number))
+    manifest, members = archive.read(source, lambda number, _: staging / str(number))
     disk.give_to_parents_owner(staging)
     # Folders first, so that they are ours until their mode is set. Links last, so that none is followed.
     places = sorted(
         manifest.places.items(), key=lambda item: _turn(members[item[1]], depth=item[0].count("/"))
     )
-    previous = (0, 0)
     for place, number in places:
         member, path = members[number], staging / place
         disk.make_directories(path.parent)
@@ -81,24 +89,14 @@ def _unpack(source: IO[bytes], staging: Path, owner: os.stat_result) -> None:
             (staging / str(number)).rename(path)
             path.chmod(member.mode & 0o777)
             os.utime(path, (member.mtime, member.mtime))
-            if place.startswith("data/feeds/"):
-                _arrive_after(previous, path, member.mtime)
         is_ours = member.uname == archive.PROJECT_OWNER
         ids = (owner.st_uid, owner.st_gid) if is_ours else (member.uid, member.gid)
         with suppress(PermissionError):
             os.chown(path, *ids, follow_symlinks=False)
-        if member.isfile() and place.startswith("data/feeds/"):
-            previous = disk.arrival(path.stat())
 
 
 def _turn(member: tarfile.TarInfo, depth: int) -> tuple[int, int]:
     return (0, depth) if member.isdir() else (2, -depth) if member.issym() else (1, 0)
-
-
-def _arrive_after(previous: tuple[int, int], path: Path, mtime: float) -> None:
-    """Waiting files load in order of ctime, then mtime, and ctime moves in ticks of some milliseconds."""
-    while disk.arrival(path.stat()) <= previous:
-        os.utime(path, (mtime, mtime))
 
 
 def _replace_data(restored: Path, data: Path, aside: Path) -> None:
@@ -112,6 +110,9 @@ def _replace_data(restored: Path, data: Path, aside: Path) -> None:
 def _replace_settings(restored: Path, project: Path, aside: Path) -> None:
     settings = restored / ".env"
     settings.write_text(_with_kept_settings(settings.read_text(), (project / ".env").read_text()))
+    theirs, ours = restored / carry_over.AIRFLOW_CFG, project / carry_over.AIRFLOW_CFG
+    if theirs.exists() and ours.exists():
+        theirs.write_text(carry_over.renew_airflow_cfg(theirs.read_text(), ours.read_text()))
     # A feed that had no settings then must have none now.
     for path in (project / "config" / "feeds").glob("*.yaml"):
         if not (restored / path.relative_to(project)).exists():

@@ -15,7 +15,10 @@ from dropflow.stack.backup.data_copy import DataCopy
 from dropflow.stack.databases import connect_when_up
 from dropflow.stack.stamp import Stamp
 
-_SETTINGS = (".env", ".secrets.env", "requirements.txt", "docker-compose.override.yaml", "config", "dags")
+_SETTINGS = (
+    *(".env", ".private.env", ".secrets.env"),
+    *("requirements.txt", "docker-compose.override.yaml", "config", "dags"),
+)
 
 
 def back_up_this_stack() -> str:

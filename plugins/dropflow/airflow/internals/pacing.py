@@ -11,6 +11,7 @@ import psycopg
 _POLL_BUSY_SECONDS = 0.015
 _POLL_IDLE_SECONDS = 0.08
 _BUSY_FOR_SECONDS = 3
+_URGENT_SECONDS = 1
 # Timetables, retries and timeouts show in no row until a loop has run, so one runs this often regardless.
 _SHORTEST_TICK_SECONDS = 1.0
 _LONGEST_TICK_SECONDS = 4.0
@@ -20,7 +21,8 @@ _FOLLOW_UP_LOOPS = 2
 
 # From queued to running is no news: the scheduler has nothing to do about it.
 _ACTIVITY = """
-    SELECT count(*) FILTER (WHERE state = 'queued'),
+    SELECT count(*) FILTER (WHERE state = 'queued' AND pool <> %(urgent)s),
+           sum(hashtext(id::text || (state = 'scheduled'))) FILTER (WHERE pool = %(urgent)s),
            sum(hashtext(id::text || (state = 'scheduled'))),
            (SELECT sum(hashtext(id || state)) FROM dag_run WHERE state IN ('queued', 'running'))
     FROM task_instance WHERE state IN ('scheduled', 'queued', 'running')
@@ -28,11 +30,18 @@ _ACTIVITY = """
 
 
 class Pacer:
-    """:param deep_queue: with this many tasks queued, the workers are not about to run dry."""
+    """Waits between the scheduler's loops.
 
-    def __init__(self, connection: psycopg.Connection, *, deep_queue: int) -> None:
+    :param deep_queue: with this many tasks queued, the workers are not about to run dry.
+    :param urgent_pool: its tasks have slots of their own, so a deep queue of others must not delay them.
+    """
+
+    def __init__(self, connection: psycopg.Connection, *, deep_queue: int, urgent_pool: str) -> None:
         self._connection = connection
         self._deep_queue = deep_queue
+        self._urgent_pool = urgent_pool
+        self._urgent_seen: object = None
+        self._urgent_at = 0.0
         self._seen: list[object] | None = None
         self._changed_at = self._loop_began = time.monotonic()
         self._follow_ups = 0
@@ -43,11 +52,14 @@ class Pacer:
         tick = _TICK_PER_LOOP_SECOND * (began - self._loop_began)
         deadline = began + min(max(tick, _SHORTEST_TICK_SECONDS), _LONGEST_TICK_SECONDS)
         while True:
-            [(queued, *activity)] = self._connection.execute(_ACTIVITY, prepare=True)
+            found = self._connection.execute(_ACTIVITY, {"urgent": self._urgent_pool}, prepare=True)
+            [(queued, urgent, *activity)] = found
             now = time.monotonic()
+            if urgent != self._urgent_seen:
+                self._urgent_seen, self._urgent_at = urgent, now
             if activity != self._seen:
                 self._seen, self._changed_at, self._follow_ups = activity, now, _FOLLOW_UP_LOOPS + 1
-            workers_need_more = queued < self._deep_queue
+            workers_need_more = queued < self._deep_queue or now - self._urgent_at < _URGENT_SECONDS
             if now >= deadline or (self._follow_ups and workers_need_more):
                 break
             is_busy = workers_need_more and now - self._changed_at < _BUSY_FOR_SECONDS

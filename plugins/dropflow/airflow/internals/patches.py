@@ -4,19 +4,18 @@ tests/stack/test_patches.py says of each when it can go.
 """
 
 import logging
+import os
 from functools import cache
 from typing import Any
 
-import airflow
-
-PATCHED_VERSION = "3.3.2"
+from dropflow.airflow.internals import gate
 
 log = logging.getLogger(__name__)
 
 
 def apply(service: str) -> None:
-    if airflow.__version__ != PATCHED_VERSION:
-        log.warning("Dropflow's speed-ups are for Airflow %s, and are left out.", PATCHED_VERSION)
+    if not gate.may_patch():
+        log.warning("Dropflow's speed-ups are for Airflow %s, and are left out.", gate.PATCHED_VERSION)
         return
     if service in ("celery", "scheduler"):  # under LocalExecutor the scheduler runs the tasks
         _free_slots_promptly()
@@ -71,15 +70,16 @@ def _pace_the_scheduler() -> None:
     from airflow.configuration import conf
     from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
 
-    from dropflow.stack.databases import connect_to_airflow
-    from dropflow.stack.pacing import Pacer
+    from dropflow.airflow.internals.database import connect_to_airflow
+    from dropflow.airflow.internals.pacing import Pacer
 
     schedule = SchedulerJobRunner._do_scheduling
 
     @cache
     def pacer() -> Pacer:
-        deep_queue = max(8, conf.getint("core", "parallelism") // 3)
-        return Pacer(connect_to_airflow(), deep_queue=deep_queue)
+        deep_queue = max(8, int(os.environ.get("DROPFLOW_DEFAULT_POOL", 0)) // 3)
+        lane = conf.get("dropflow", "feed_lane", fallback="")
+        return Pacer(connect_to_airflow(), deep_queue=deep_queue, urgent_pool=lane)
 
     def schedule_when_due(self: Any, session: Any) -> int:
         self._scheduler_idle_sleep_time = 0

@@ -1,0 +1,129 @@
+"""The stack's settings from .env: their types, their checks, and the sizes that follow from them."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network
+from typing import Literal, Self
+
+from dropflow.errors import DropflowError
+
+Executor = Literal["CeleryExecutor", "LocalExecutor"]
+
+# The Celery queue and the pool of the feeds' tasks.
+FEED_LANE = "dropflow_feeds"
+# How many tasks may be in flight in the user's own pools, beside those in Airflow's default pool.
+_OWN_POOLS = 512
+_PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")
+_LAST_PORT = 65535
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How much runs at once.
+
+    :param default_pool: the user's tasks that may be queued or running.
+    :param feed_pool: the same for the feeds' tasks, or 0 if they have no slots of their own.
+    :param parallelism: Airflow's cap on all pools together. A full default pool must not reach it.
+    :param fan_out: the tasks of one feed.
+    """
+
+    worker_slots: int
+    default_pool: int
+    feed_pool: int
+    parallelism: int
+    fan_out: int
+
+
+@dataclass(frozen=True)
+class StackSettings:
+    """.env explains each of these. None stands for `auto`, or for a setting left empty."""
+
+    port: int
+    warehouse_port: int
+    redis_port: int
+    executor: Executor
+    workers: int
+    triggerers: int
+    worker_slots: int | None
+    feed_slots: int
+    parallelism: int | None
+    remote_slots: int
+    fan_out: int | None
+    stop_seconds: int
+    keep_logs_days: int
+    keep_history_days: int
+    prune_every_seconds: int
+    private_address: IPv4Address | None
+
+    @classmethod
+    def read(cls, given: Mapping[str, str]) -> Self:
+        def number(name: str, default: int, least: int = 0, most: int = 99999) -> int:
+            text = given.get(name) or str(default)
+            if not re.fullmatch(r"0|[1-9][0-9]*", text) or not least <= int(text) <= most:
+                raise DropflowError(f"{name} is '{text}'; it must be a whole number from {least} to {most}.")
+            return int(text)
+
+        def number_or_auto(name: str) -> int | None:
+            return None if given.get(name, "") in ("", "auto") else number(name, 1, least=1)
+
+        warehouse_port = number("WAREHOUSE_PORT", 5433, 1, _LAST_PORT)
+        settings = cls(
+            port=number("PORT", 8080, 1, _LAST_PORT),
+            warehouse_port=warehouse_port,
+            redis_port=number("REDIS_PORT", warehouse_port + 1, 1, _LAST_PORT),
+            executor=_executor(given.get("EXECUTOR") or "CeleryExecutor"),
+            workers=number("WORKERS", 1),
+            triggerers=number("TRIGGERERS", 1),
+            worker_slots=number_or_auto("WORKER_SLOTS"),
+            feed_slots=number("FEED_SLOTS", 1),
+            parallelism=number_or_auto("PARALLELISM"),
+            remote_slots=number("REMOTE_SLOTS", 0),
+            fan_out=number_or_auto("AIRFLOW__DROPFLOW__FAN_OUT"),
+            stop_seconds=number("STOP_SECONDS", 120),
+            keep_logs_days=number("KEEP_LOGS_DAYS", 0),
+            keep_history_days=number("KEEP_HISTORY_DAYS", 0),
+            prune_every_seconds=number("PRUNE_EVERY_SECONDS", 3600, 1, 10**8),
+            private_address=_private_address(given.get("PRIVATE_ADDRESS", "")),
+        )
+        if settings.port == settings.warehouse_port:
+            raise DropflowError(f"PORT and WAREHOUSE_PORT are both {settings.port}; they must differ.")
+        if settings.private_address and settings.executor != "CeleryExecutor":
+            raise DropflowError("With PRIVATE_ADDRESS, workers on other hosts need EXECUTOR=CeleryExecutor.")
+        return settings
+
+    def sizes(self, cores: int) -> Sizes:
+        slots = self.worker_slots or min(max(2 * cores, 4), 16)
+        if self.executor == "CeleryExecutor":
+            total = slots * self.workers + self.remote_slots
+            # More than the slots, so that a slot that comes free finds a task already queued.
+            default_pool = self.parallelism or max(2 * total, 32)
+            feed_pool = 2 * (total + self.feed_slots * max(self.workers, 1)) if self.feed_slots else 0
+            parallelism = default_pool + feed_pool + _OWN_POOLS
+        else:
+            # Here each task in flight is a process. PARALLELISM=1 promises one task at a time.
+            total = default_pool = self.parallelism or slots
+            kept = self.feed_slots if total > 1 else 0
+            parallelism = total + kept
+            feed_pool = parallelism if kept else 0
+        # One feed takes half the slots at most, so a flood in it holds up no other.
+        return Sizes(slots, default_pool, feed_pool, parallelism, self.fan_out or max(total // 2, 1))
+
+
+def _executor(text: str) -> Executor:
+    match text:
+        case "CeleryExecutor" | "LocalExecutor":
+            return text
+    raise DropflowError(f"EXECUTOR is '{text}'; it must be CeleryExecutor or LocalExecutor.")
+
+
+def _private_address(text: str) -> IPv4Address | None:
+    if not text:
+        return None
+    with suppress(ValueError):
+        if any(IPv4Address(text) in IPv4Network(network) for network in _PRIVATE_NETWORKS):
+            return IPv4Address(text)
+    raise DropflowError(
+        f"PRIVATE_ADDRESS is '{text}'; it must be this host's address in {', '.join(_PRIVATE_NETWORKS)}."
+    )

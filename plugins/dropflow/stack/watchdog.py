@@ -1,0 +1,134 @@
+"""Finds queued tasks that Redis has lost, and running tasks whose worker is gone.
+
+Airflow finds both by the clock alone. With short timeouts it fails tasks that only wait, or whose laptop
+slept, and with long ones a lost task stalls. So config/airflow.cfg makes them days long, and this thread in
+the scheduler looks for evidence. It counts its own rounds, so time in which nothing ran does not count.
+"""
+
+import json
+import logging
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Set
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from airflow.sdk import conf
+from celery import Celery
+from redis import Redis
+
+from dropflow.airflow.internals import unfinished
+from dropflow.airflow.internals.database import connect_to_airflow
+from dropflow.airflow.internals.unfinished import Task
+from dropflow.postgres import Connection
+
+log = logging.getLogger(__name__)
+
+_ROUND_SECONDS = 5
+_ANSWER_SECONDS = 2
+# A queued task is lost once it has been in no queue, and with no worker, for this many rounds in a row.
+_LOST_ROUNDS = 3
+# A running task is looked for after this many rounds with no heartbeat, and is dead once it is not found
+# for `_LOST_ROUNDS`. One that a worker says it has gets five minutes, which is Airflow's default.
+_SILENT_ROUNDS = 6
+_HUNG_ROUNDS = 60
+
+T = TypeVar("T")
+
+
+class Streaks(Counter[T]):
+    """For how many rounds in a row each thing has been seen."""
+
+    def see(self, things: Set[T]) -> None:
+        for gone in self.keys() - things:
+            del self[gone]
+        self.update(things)
+
+    def lasting(self, rounds: int) -> set[T]:
+        return {thing for thing, count in self.items() if count >= rounds}
+
+
+class Watchdog:
+    """:param broker_url: None where tasks run beside the scheduler, and there is nobody to ask."""
+
+    def __init__(self, airflow: Connection, broker_url: str | None) -> None:
+        self._airflow, self._broker_url = airflow, broker_url
+        self._queued, self._silent, self._missing = Streaks[Task](), Streaks[Task](), Streaks[Task]()
+
+    def look(self) -> None:
+        self._queued.see(unfinished.queued_tasks(self._airflow) if self._broker_url else set())
+        self._silent.see(unfinished.running_tasks(self._airflow))
+        # Heartbeats go through the webserver, so silence means nothing while that is away or swamped.
+        if self._silent.lasting(2) and not _webserver_answers():
+            self._silent.clear()
+        suspects = self._not_in_a_queue(self._queued.lasting(2)) | self._silent.lasting(_SILENT_ROUNDS)
+        self._missing.see(self._with_no_worker(suspects))
+
+        for task in self._missing.lasting(_LOST_ROUNDS) | self._silent.lasting(_HUNG_ROUNDS):
+            if task in self._queued:
+                log.warning("Redis has lost task instance %s, so it is queued again.", task.id)
+                unfinished.queue_again(self._airflow, task, conf.getfloat("scheduler", "task_queued_timeout"))
+            else:
+                log.warning("Task instance %s has stopped sending heartbeats.", task.id)
+                timeout = conf.getfloat("scheduler", "task_instance_heartbeat_timeout")
+                unfinished.declare_dead(self._airflow, task, timeout)
+
+    def _not_in_a_queue(self, tasks: set[Task]) -> set[Task]:
+        if not tasks or not self._broker_url:
+            return tasks
+        with Redis.from_url(self._broker_url, socket_timeout=10, socket_connect_timeout=10) as redis:
+            queues = redis.pipeline()
+            for name in {task.queue for task in tasks}:
+                queues.lrange(name, 0, -1)
+            waiting = {
+                json.loads(message)["headers"]["id"] for queue in queues.execute() for message in queue
+            }
+        return {task for task in tasks if task.celery_id not in waiting}
+
+    def _with_no_worker(self, tasks: set[Task]) -> set[Task]:
+        ids = [task.celery_id for task in tasks if task.celery_id]
+        if not ids or not self._broker_url:
+            return tasks
+        with (
+            Celery(broker=self._broker_url, set_as_current=False) as celery,
+            celery.connection_for_write(transport_options={"socket_timeout": 10}) as broker,
+        ):
+            broker.ensure_connection(max_retries=0)
+            answers = celery.control.inspect(timeout=_ANSWER_SECONDS, connection=broker).query_task(*ids)
+        held = {celery_id for answer in (answers or {}).values() for celery_id in answer}
+        return {task for task in tasks if task.celery_id not in held}
+
+
+def _webserver_answers() -> bool:
+    address = urlsplit(os.environ["AIRFLOW__CORE__EXECUTION_API_SERVER_URL"])
+    webserver = HTTPConnection(address.netloc, timeout=_ROUND_SECONDS)
+    try:
+        webserver.request("GET", f"{address.path}health")
+        return webserver.getresponse().status == HTTPStatus.OK
+    except (OSError, HTTPException):
+        return False
+    finally:
+        webserver.close()
+
+
+def start() -> None:
+    uses_celery = "Celery" in os.environ["AIRFLOW__CORE__EXECUTOR"]
+    broker_url = os.environ["AIRFLOW__CELERY__BROKER_URL"] if uses_celery else None
+    threading.Thread(target=_watch, args=(broker_url,), name="watchdog", daemon=True).start()
+
+
+def _watch(broker_url: str | None) -> None:
+    while True:
+        time.sleep(_ROUND_SECONDS)
+        try:
+            with connect_to_airflow() as airflow:
+                watchdog = Watchdog(airflow, broker_url)
+                while True:
+                    watchdog.look()
+                    time.sleep(_ROUND_SECONDS)
+        except Exception as error:  # nothing else finds these tasks, so it must go on whatever happens
+            log.warning("Could not look for lost tasks, and will begin again: %r", error)
