@@ -89,3 +89,36 @@ def test_a_proposal_keeps_the_settings_given(propose):
     assert settings == FeedSettings(
         mode="merge", key=("id",), types={"id": "text", "n": "numeric"}, separator="\t"
     )
+
+
+def test_what_was_left_out_is_said(check):
+    status, out, err = check("item,n\na,1\nb,2\nTotal,3\n")
+    assert (status, out.count("\n"), err) == (0, 2, "Left out totals: line 4, 'Total, 3'.\n")
+
+
+def test_a_repeated_key_is_refused_as_loading_would(check):
+    Path("given.yaml").write_text("mode: merge\nkey: id\ntypes: {id: numeric}")
+    status, out, err = check("id,v\n1.0,a\n\n2,b\n1.00,c\n2,d\n", "--settings", "given.yaml")
+    assert (status, out) == (1, "")
+    assert err.startswith("Line 5: data rows 1 and 3 have the same key (id = '1.00')")
+    assert "Likewise line 6" in err
+
+
+def test_a_proposal_for_a_refused_file_adds_each_cure_and_says_why(propose):
+    Path("given.yaml").write_text('mode: replace\ntypes: {"Sum %": numeric}')
+    settings, proposal = propose("id~Sum %\n1~NA\n2~1,5\n", "--settings", "given.yaml")
+    types = {"sum": "numeric", "id": "integer"}
+    assert settings == FeedSettings(
+        mode="replace", separator="~", null_values="NA", decimal_mark=",", types=types
+    )
+    assert "# null_values: Line 2" in proposal
+    assert "Sum %: numeric" in proposal
+
+
+def test_a_proposal_never_guesses_and_says_what_is_left(check):
+    Path("given.yaml").write_text("types: {day: date}")
+    status, out, err = check("id,day\n1,03/04/2026\n", "--settings", "given.yaml", "--propose")
+    assert status == 1
+    assert '"%d/%m/%Y" or' in out
+    assert "\ndate_format" not in out
+    assert "Line 2, column day" in err

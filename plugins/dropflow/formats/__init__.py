@@ -1,5 +1,6 @@
 """Files to batches of text. Nothing here knows of Airflow or of a database."""
 
+import io
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +13,7 @@ from dropflow.formats.archive import members
 from dropflow.formats.choice import is_zip, read_raw_tables
 from dropflow.formats.faults import Refusal, cure_of
 from dropflow.formats.known import KnownColumns
+from dropflow.formats.limits import unpacked_limit
 from dropflow.formats.raw import shown
 from dropflow.formats.table import Part, build_part
 from dropflow.formats.values import convert_text
@@ -34,11 +36,11 @@ def read_parts(
     :param known: given a part's `table_suffix`, what the feed knows of that table. Asked anew for each part.
     """
     if not is_zip(name):
-        yield from _parts(file, name, settings, known, None)
+        yield from _parts(file, name, settings, known, unpacked_limit(file.seek(0, io.SEEK_END)))
         return
-    for member, content, packed_bytes in members(file):
+    for member, content, limit in members(file):
         with _naming(member):
-            for part in _parts(content, member.rpartition("/")[2], settings, known, packed_bytes):
+            for part in _parts(content, member.rpartition("/")[2], settings, known, limit):
                 yield replace(part, batches=_batches_of_member(part, member))
 
 
@@ -47,7 +49,7 @@ def _parts(
     name: str,
     settings: FeedSettings,
     known: Callable[[str], KnownColumns],
-    packed: int | None,
+    limit: int,
 ) -> Iterator[Part]:
     asked: dict[str, KnownColumns] = {}
 
@@ -55,7 +57,7 @@ def _parts(
         asked[suffix] = known(suffix)
         return {heading or column for column, heading in asked[suffix].headings.items()}
 
-    for raw in read_raw_tables(file, name, settings, headings, packed):
+    for raw in read_raw_tables(file, name, settings, headings, limit):
         suffix = raw.table_suffix
         yield build_part(raw, settings, asked[suffix] if suffix in asked else known(suffix))
 

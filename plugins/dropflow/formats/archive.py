@@ -19,7 +19,7 @@ _HAS_PASSWORD = 1
 
 
 def members(file: BinaryIO) -> Iterator[tuple[str, BinaryIO, int]]:
-    """Each file's name, its content until the next is taken, and its packed size; sorted by name."""
+    """Each file's name, its content until the next is taken, and how far that may unpack in turn."""
     limit = limits.unpacked_limit(file.seek(0, io.SEEK_END))
     with refusing_damage(_KIND):
         archive = zipfile.ZipFile(file)
@@ -35,6 +35,7 @@ def members(file: BinaryIO) -> Iterator[tuple[str, BinaryIO, int]]:
             f"The zip unpacks to more than {limits.in_mib(limit)}, the limit for one of its size. "
             "If it is genuine, drop its files unpacked."
         )
+    packed_bytes = max(1, sum(member.compress_size for member in found))  # the members share the limit
     for member in found:
         if member.flag_bits & _HAS_PASSWORD:
             raise BadFile(f"{shown(member.filename)} in the zip has a password. Pack it without one.")
@@ -42,7 +43,7 @@ def members(file: BinaryIO) -> Iterator[tuple[str, BinaryIO, int]]:
         with SpooledTemporaryFile(_IN_MEMORY) as copy:
             with refusing_damage(_KIND), archive.open(member) as stream:
                 shutil.copyfileobj(stream, copy, 1 << 16)
-            yield member.filename, cast(BinaryIO, copy), member.compress_size
+            yield member.filename, cast(BinaryIO, copy), limit * member.compress_size // packed_bytes
 
 
 def _is_data(member: zipfile.ZipInfo) -> bool:

@@ -1,6 +1,5 @@
 """Choose the reader for a file."""
 
-import io
 import re
 from collections.abc import Callable, Collection, Iterator
 from typing import BinaryIO
@@ -40,15 +39,16 @@ def read_raw_tables(
     name: str,
     settings: FeedSettings,
     known: Callable[[str], Collection[str]],
-    packed_bytes: int | None = None,
+    limit: int,
 ) -> Iterator[RawTable]:
-    """:param known: the headings that the feed's table with this suffix has had.
-    :param packed_bytes: for a member of a zip, its size in there. Limits on unpacking go by that.
+    """One table, or one for each chosen sheet.
+
+    :param known: the headings that the feed's table with this suffix has had.
+    :param limit: how many bytes the file may unpack to.
     """
     suffix = _suffix(name)
     file.seek(0)
     start = file.read(8)
-    size = file.seek(0, io.SEEK_END) if packed_bytes is None else packed_bytes
     if suffix == _ZIP:
         raise BadFile("It is a zip within a zip, which is not read. Put its files into the outer one.")
 
@@ -56,14 +56,14 @@ def read_raw_tables(
     if suffix in _WORKBOOK and (start.startswith((_ZIP_MAGIC, _XLS_MAGIC)) or _OLDEST_XLS.match(start)):
         from dropflow.formats.workbook import read_workbook
 
-        yield from read_workbook(file, size, settings, known)
+        yield from read_workbook(file, limit, settings, known)
     elif suffix in _PARQUET:
         from dropflow.formats.parquet import read_parquet
 
-        yield read_parquet(file, size, settings)
+        yield read_parquet(file, limit, settings)
     else:
         _check_is_text(start, suffix, settings)
-        text = TextFile(file, settings.encoding, size)
+        text = TextFile(file, settings.encoding, limit)
         if suffix in _JSON:
             yield read_json(text, settings, is_lines=suffix != ".json")
         else:

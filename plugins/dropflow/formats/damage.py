@@ -24,6 +24,6 @@ def refusing_damage(kind: str) -> Iterator[None]:
             if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
                 raise cause from None
         raise BadFile(
-            f"The file cannot be read as {kind}: {str(error)[:200]!r}. "
+            f"The file cannot be read as {kind}: {str(error)[:200] or type(error).__name__!r}. "
             "It may be cut short, damaged, or of another kind than its name says. Export it again."
         ) from error

@@ -1,35 +1,31 @@
 """CSV and its kin.
 
-The file is cut into pieces at the ends of rows. Arrow parses a piece that is well formed, with no Python
-for each row. Arrow forgives bad quoting and knows no line numbers, so any other piece goes to the standard
-library's strict parser, which reads it or finds the fault.
+The file is cut into pieces at the ends of rows. A piece that is well formed is split quickly. Any other
+goes to the standard library's strict parser, which reads it or finds the fault.
 """
 
 import csv
 from collections.abc import Collection, Generator, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from dropflow.errors import BadFile
 from dropflow.formats import limits, lookalikes
 from dropflow.formats.columns import check_width
-from dropflow.formats.dialect import ONE_COLUMN, Dialect, detect_dialect, lines_of
+from dropflow.formats.dialect import Dialect, detect_dialect, lines_of
 from dropflow.formats.faults import Refusal
 from dropflow.formats.layout import SAMPLE_ROWS, Layout, body_blocks, find_layout
 from dropflow.formats.raw import Block, RawTable, RowFault, block_of_rows, shown
 from dropflow.formats.text import TextFile, line_ends
+from dropflow.formats.well_formed import MAX_CELLS, split_columns
 from dropflow.settings import NO_SEPARATOR, FeedSettings
 
 _HEAD_BYTES = 1 << 20
-_MAX_CELLS = 1 << 21  # in one block
-_BYTE_ORDER_MARK = "\ufeff".encode()
 _END_OF_FILE = b"\x1a"  # DOS programs write it after the last line
-_RARE = "\x1f"  # Arrow's separator for a single column
 _TEXT_GUARD = r'^="([^"]*)"$'  # how exports keep a spreadsheet from dropping leading zeros
 
 
@@ -48,9 +44,12 @@ def read_delimited(
                 "Check that this is a table, with a line of column names and then a line for each row."
             )
     check_width(len(sample[0].cells))
-    is_single = all(len(row.cells) == 1 for row in sample)
-    if is_single and settings.separator != NO_SEPARATOR and not {sample[0].lead} <= set(known):
-        lookalikes.check_single_column(sample, is_stated=bool(settings.separator))
+    if settings.separator != NO_SEPARATOR and sample[0].lead not in known:
+        is_single = all(len(row.cells) == 1 for row in sample)
+        if is_single or len(sample) == 1:
+            lookalikes.refuse_error_message(sample[0])
+        if is_single:
+            lookalikes.check_single_column(sample, is_stated=bool(settings.separator))
     if not settings.quote and b"'" in start:
         lookalikes.check_quotes(sample)
     layout = find_layout(sample, settings, known, "line")
@@ -127,9 +126,9 @@ class _Reader:
             return 0
         quote = (self._dialect.quote or "\0").encode()
         piece = lines if is_last else _without_open_quote(lines, quote)
-        if columns := self._parse_with_arrow(piece, quote):
-            starts = cache(lambda: [start for start, _, _ in self._records(piece, offset, is_last=True)])
-            yield self._unguarded(Block(columns, lambda index: self._line(starts()[index])), piece)
+        if columns := self._split(piece):
+            starts: list[int] = []
+            yield self._unguarded(Block(columns, partial(self._locate, piece, offset, starts)), piece)
             return len(piece)
 
         rows: list[tuple[int, list[str]]] = []
@@ -139,7 +138,7 @@ class _Reader:
                 if fault := self._fault(cells, lines[start - offset : end - offset]):
                     faults[len(rows)] = fault
                 rows.append((start, cells if len(cells) == width else (cells + [""] * width)[:width]))
-                if len(rows) * width > _MAX_CELLS:  # blank lines under a wide header would fill memory
+                if len(rows) * width > MAX_CELLS:
                     yield self._unguarded(block_of_rows(rows, self._line, faults), lines)
                     rows, faults = [], {}
         except BadFile as error:
@@ -156,41 +155,10 @@ class _Reader:
         columns = [pc.replace_substring_regex(each, _TEXT_GUARD, r"\1") for each in block.columns]
         return replace(block, columns=[pc.if_else(pc.equal(each, ""), None, each) for each in columns])
 
-    def _parse_with_arrow(self, piece: bytes, quote: bytes) -> list[pa.Array] | None:
-        dialect = self._dialect
-        separator = _RARE if dialect.separator == ONE_COLUMN else dialect.separator
-        # Arrow would drop a U+FEFF that happens to start the piece.
-        if dialect.spaced or not piece or piece.startswith(_BYTE_ORDER_MARK):
-            return None
-        if (dialect.escapes and b"\\" in piece) or (dialect.separator == ONE_COLUMN and ord(_RARE) in piece):
-            return None
-        has_quotes = quote in piece
-        if has_quotes and not _is_well_quoted(piece, separator, quote.decode(), self._distrusts_quotes):
-            return None
-        names = [str(position) for position in range(len(self.header) + self._extra)]
-        if len(names) > 20 and line_ends(piece) * len(names) > max(_MAX_CELLS, 2 * len(piece)):
-            return None
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(piece),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(piece) + 1),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator,
-                    quote_char=dialect.quote or False,
-                    newlines_in_values=has_quotes,
-                    ignore_empty_lines=False,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        columns = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
-        if self._extra and columns.pop().null_count < len(table):
+    def _split(self, piece: bytes) -> list[pa.Array] | None:
+        width = len(self.header) + self._extra
+        columns = split_columns(piece, self._dialect, width, distrusts_quotes=self._distrusts_quotes)
+        if columns and self._extra and (extra := columns.pop()).null_count < len(extra):
             return None
         return columns
 
@@ -270,6 +238,12 @@ class _Reader:
             said += f" If line {self._header_line} is not the header, set `header_row` for the feed."
         return RowFault("long" if len(cells) > width else "short", said, cure)
 
+    def _locate(self, piece: bytes, offset: int, starts: list[int], index: int) -> str:
+        """`starts` keeps where the piece's rows start, from the first call on."""
+        if not starts:
+            starts += (start for start, _, _ in self._records(piece, offset, is_last=True))
+        return self._line(starts[index])
+
     def _line(self, offset: int) -> str:
         return f"Line {self._text.line_at(offset)}"
 
@@ -288,15 +262,3 @@ def _without_open_quote(lines: bytes, quote: bytes) -> bytes:
         unpaired ^= lines.count(quote, previous, end) % 2
         end = previous
     return lines[:end]
-
-
-def _is_well_quoted(piece: bytes, separator: str, quote: str, distrusts_quotes: bool) -> bool:
-    """Whether each cell that opens with a quote closes with one. Arrow's regular expressions run in C."""
-    between = rf"\x{ord(separator):02x}"
-    ends = rf"{between}\r\n"
-    inside = rf"(?:[^{quote}]|{quote * 2})*"
-    if distrusts_quotes:  # a cell may hold separators or line ends, but not both
-        inside = rf"(?:(?:[^{quote}{between}]|{quote * 2})*|(?:[^{quote}\r\n]|{quote * 2})*)"
-    cell = rf"(?:{quote}{inside}{quote}|[^{quote}{ends}][^{ends}]*)?"
-    matches = pc.match_substring_regex(pa.array([piece], pa.binary()), rf"\A{cell}(?:[{ends}]{cell})*\z")
-    return bool(matches[0].as_py())

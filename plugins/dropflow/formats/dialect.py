@@ -125,6 +125,10 @@ def _rows(start: bytes, dialect: Dialect, first_line: int) -> Iterator[Row]:
 
 def _best_separator(samples: dict[str, list[Row]], settings: FeedSettings, named_tsv: bool) -> str:
     """The separator that splits the most rows into the same number of fields."""
+    if len(samples) == 1:
+        [(only, rows)] = samples.items()
+        if rows and len(rows[0].cells) > 1:
+            return only
     fits = {each: fit for each, rows in samples.items() if (fit := _fit(rows, settings))}
     if not fits:
         return next((each for each, rows in samples.items() if not rows), ONE_COLUMN)

@@ -21,6 +21,7 @@ _ERROR = re.compile(
     r"|(?:fatal )?error(?::| \d| code:) ?\S|access denied|traceback \(most|an error (?:has )?occurred"
 )
 _RARE_SEPARATORS = "~^:!#*=\\`¦§¬þ·\x01\x02\x1c\x1d\x1e\x1f"
+_SINGLE = "If the file has one column, set `separator: none`."
 _SPACES = re.compile(r" {2,}")
 
 
@@ -38,15 +39,20 @@ def refuse_other_kinds(start: bytes) -> None:
         )
 
 
+def refuse_error_message(row: Row) -> None:
+    if _ERROR.match(row.lead):
+        raise BadFile(
+            f"Line {row.number}, {shown(row.lead)}, looks like an error message, not like a header. "
+            f"Fetch the file again. {_SINGLE}"
+        )
+
+
 def check_single_column(rows: Sequence[Row], *, is_stated: bool) -> None:
     """Refuse rows of one cell that are no column. `is_stated` says that the feed has a `separator`."""
     texts = [row.cells[0].strip() for row in rows if not is_ruler(row.cells)]
     if not texts:
         return
     where = f"Line {rows[0].number}, {shown(texts[0])},"
-    single = "If the file has one column, set `separator: none`."
-    if _ERROR.match(texts[0]):
-        raise BadFile(f"{where} looks like an error message, not like a header. Fetch it again. {single}")
     if all(map(is_figure, texts[1:])) and len(texts) > 1:
         return
     for char in (*SEPARATOR_NAMES.keys() - {" "}, *_RARE_SEPARATORS):
@@ -56,11 +62,11 @@ def check_single_column(rows: Sequence[Row], *, is_stated: bool) -> None:
         if char in SEPARATOR_NAMES and not is_stated:
             raise BadFile(
                 f"{where} and each row below it are in quotes as a whole, as when a spreadsheet opened the "
-                f"file with the wrong separator and saved it. Send the original file. {single}"
+                f"file with the wrong separator and saved it. Send the original file. {_SINGLE}"
             )
         advice = f"Set `separator: {name!r}` for the feed" if char.isascii() else "Send it with commas"
         raise Refusal(
-            f"{where} and the rows below it seem to have the separator {char!r}. {advice}. {single}",
+            f"{where} and the rows below it seem to have the separator {char!r}. {advice}. {_SINGLE}",
             {"separator": name} if char.isascii() else None,
         )
     words = [text.split() for text in texts]
@@ -70,7 +76,7 @@ def check_single_column(rows: Sequence[Row], *, is_stated: bool) -> None:
     ):
         advice = "Set `separator: space` for the feed" if is_even else "Send it with a separator"
         raise Refusal(
-            f"{where} looks like columns of fixed width, or columns with spaces between. {advice}. {single}",
+            f"{where} looks like columns of fixed width, or columns with spaces between. {advice}. {_SINGLE}",
             {"separator": "space"} if is_even else None,
         )
 

@@ -35,8 +35,7 @@ _BINARY = (
 )
 
 
-def read_parquet(file: BinaryIO, packed_bytes: int, settings: FeedSettings) -> RawTable:
-    limit = limits.unpacked_limit(packed_bytes)
+def read_parquet(file: BinaryIO, limit: int, settings: FeedSettings) -> RawTable:
     with refusing_damage("Parquet"):
         parquet = _open(file)
         schema, metadata = parquet.schema_arrow, parquet.metadata
@@ -44,6 +43,8 @@ def read_parquet(file: BinaryIO, packed_bytes: int, settings: FeedSettings) -> R
         # A few bytes can say that one value comes a billion times, so each counts as a byte at least.
         _check_size(max(size, _value_count(metadata)), limit)
         repeats = _longest_values(file, metadata, limit)
+        if _has_far_moments(file, metadata):
+            parquet = _open(file, coerce_int96_timestamp_unit="us")
     rows_per_block = min(metadata.num_rows * BLOCK_SIZE // max(size, 1), 4 * BLOCK_SIZE // max(repeats, 1))
     rows_per_block = max(1, min(ROWS_PER_BLOCK, rows_per_block))
 
@@ -73,14 +74,27 @@ def read_parquet(file: BinaryIO, packed_bytes: int, settings: FeedSettings) -> R
 
 
 def _open(file: BinaryIO, **options: Any) -> pq.ParquetFile:
-    # Spark's INT96 would be read as nanoseconds, which wrap around outside the years 1677 to 2262.
     return pq.ParquetFile(
         file,
         buffer_size=limits.MIB,
         pre_buffer=False,
         page_checksum_verification=True,
-        coerce_int96_timestamp_unit="us",
         **options,
+    )
+
+
+def _has_far_moments(file: BinaryIO, metadata: pq.FileMetaData) -> bool:
+    """Spark's INT96 is read as nanoseconds, which wrap around outside the years 1677 to 2262."""
+    columns = map(metadata.schema.column, range(metadata.num_columns))
+    paths = [column.path for column in columns if column.physical_type == "INT96"]
+    if not paths:
+        return False
+    batches = _open(file, coerce_int96_timestamp_unit="ms").iter_batches(columns=paths, use_threads=False)
+    leaves = (leaf for batch in batches for column in batch.columns for leaf in _leaves(column))
+    return any(
+        (pc.max(pc.abs(leaf.cast(pa.int64()))).as_py() or 0) >= 2**63 // 10**6
+        for leaf in leaves
+        if pa.types.is_timestamp(leaf.type)
     )
 
 
@@ -120,7 +134,7 @@ def _longest_values(file: BinaryIO, metadata: pq.FileMetaData, limit: int) -> in
     if suspects:
         packed = _open(file, read_dictionary=sorted(suspects))
         for batch in packed.iter_batches(ROWS_PER_BLOCK, columns=sorted(suspects), use_threads=False):
-            sizes = [_expanded(each) for column in batch.columns for each in _dictionaries(column)]
+            sizes = [_expanded(each) for column in batch.columns for each in _leaves(column)]
             size += sum(total for total, _ in sizes)
             longest = max(longest, sum(most for _, most in sizes))
             _check_size(size, limit)
@@ -128,19 +142,19 @@ def _longest_values(file: BinaryIO, metadata: pq.FileMetaData, limit: int) -> in
     return longest
 
 
-def _dictionaries(values: pa.Array) -> Iterator[pa.Array]:
-    if pa.types.is_dictionary(values.type):
-        yield values
-    elif isinstance(values.type, pa.BaseExtensionType):
-        yield from _dictionaries(values.storage)
+def _leaves(values: pa.Array) -> Iterator[pa.Array]:
+    if isinstance(values.type, pa.BaseExtensionType):
+        yield from _leaves(values.storage)
     elif pa.types.is_nested(values.type):
         for inner in values.flatten() if pa.types.is_struct(values.type) else [values.values]:
-            yield from _dictionaries(inner)
+            yield from _leaves(inner)
+    else:
+        yield values
 
 
 def _expanded(values: pa.Array) -> tuple[int, int]:
     """The bytes of all the values of a dictionary array, and of its longest."""
-    if pa.types.is_decimal(values.type.value_type):
+    if not pa.types.is_dictionary(values.type) or pa.types.is_decimal(values.type.value_type):
         return 0, 0
     lengths = pc.binary_length(values.dictionary).take(values.indices)
     return pc.sum(lengths).as_py() or 0, pc.max(lengths).as_py() or 0

@@ -1,5 +1,6 @@
 """Suggest a settings file for one file: first what makes it load, then the types of its columns."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from dropflow.settings.reading import SEPARATOR_NAMES, ReadingSettings
 _MAX_CURES = 20
 _CLOCKS = (" %I:%M %p", " %I:%M:%S %p")
 _SAMPLE_BYTES = 1 << 16
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 
 
 @dataclass(frozen=True)
@@ -90,19 +92,30 @@ def _encoding_cure(fault: BaseException | None, settings: FeedSettings) -> Cure:
         fault = fault.__cause__
     if not isinstance(fault, WrongEncoding):
         return {}
-    # Only the lines that are not ASCII tell encodings apart, and a block may end within a character.
-    lines = fault.sample.splitlines(keepends=True)
-    telling = b"".join(line for line in lines[: max(len(lines) - 1, 1000)] if not line.isascii())
-    is_wide = b"\0" in fault.sample
-    matches = from_bytes(fault.sample[:_SAMPLE_BYTES] if is_wide or not telling else telling)
-    names = [name for match in matches for name in match.could_be_from_charset]
-    if not names or (is_wide and not names[0].startswith(("utf_16", "utf_32"))):
+    if not (best := _likeliest_encoding(fault.sample)):
         return {}
-    # A few words fit many encodings, and by far the most common of them is this one.
-    is_open = sum(byte > 127 for byte in telling) < 200 and not matches[0].multi_byte_usage > 0.2
-    best = "windows-1252" if "cp1252" in names and is_open and not is_wide else names[0]
     stated = [settings.encoding] if isinstance(settings.encoding, str) else list(settings.encoding or ())
     return {} if best in stated else {"encoding": [*stated, best] if stated else best}
+
+
+def _likeliest_encoding(sample: bytes) -> str | None:
+    if b"\0" in sample:
+        match = from_bytes(sample[:_SAMPLE_BYTES], cp_isolation=_WIDE).best()
+        return match.encoding if match and "\n" in str(match) else None
+    # Only the lines that are not ASCII tell encodings apart, and a block may end within a character.
+    lines = sample.splitlines(keepends=True)
+    telling = b"".join(line for line in lines[: max(len(lines) - 1, 1000)] if not line.isascii())
+    # Single accented letters fit many encodings equally well, and by far the most common is this one.
+    if (
+        not re.search(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", telling)
+        and len(telling) < _SAMPLE_BYTES // 16
+    ):
+        return "windows-1252"
+    matches = from_bytes(telling, cp_exclusion=_WIDE)
+    if not (match := matches.best()):
+        return None
+    is_western = any("cp1252" in each.could_be_from_charset and each.chaos <= match.chaos for each in matches)
+    return "windows-1252" if is_western else match.encoding
 
 
 def _date_cure(file: BinaryIO, name: str, settings: FeedSettings, comments: list[str]) -> Cure:

@@ -34,9 +34,9 @@ class WrongEncoding(Refusal):
 class TextFile:
     """Readers keep only byte offsets as they go; a line number costs a second pass, when one is needed."""
 
-    def __init__(self, file: BinaryIO, encoding: str | tuple[str, ...] | None, packed_bytes: int) -> None:
+    def __init__(self, file: BinaryIO, encoding: str | tuple[str, ...] | None, limit: int) -> None:
         self._file = file
-        self._packed_bytes = packed_bytes
+        self._limit = limit
         self._encoding = self._first_that_fits(encoding) if isinstance(encoding, tuple) else encoding
         self._lines: _LineCounter | None = None
 
@@ -54,11 +54,9 @@ class TextFile:
                 _refuse_utf8(raw, encoding)
                 may_be_mislabelled = False
             try:
-                if is_utf8 and raw.isascii() and not decoder.getstate()[0]:
-                    block = raw
-                else:
-                    text = decoder.decode(raw, final=not raw)
-                    block = (text if offset else text.lstrip("\ufeff")).encode()
+                block = _as_utf8(raw, decoder, is_utf8)
+                if not offset and block.startswith(codecs.BOM_UTF8):
+                    block = block.decode().lstrip("\ufeff").encode()
             except UnicodeError as error:
                 raise self._undecodable(error, encoding, offset, raw) from error
             if (nul := block.find(0)) >= 0:
@@ -115,7 +113,7 @@ class TextFile:
             cursor = _Cursor(self._file)
             yield from iter(lambda: cursor.read(BLOCK_BYTES), b"")
             return
-        limit = limits.unpacked_limit(self._packed_bytes)
+        limit = self._limit
         try:
             with gzip.GzipFile(fileobj=_Cursor(self._file), mode="rb") as stream:
                 while block := stream.read(BLOCK_BYTES):
@@ -162,6 +160,15 @@ class _LineCounter:
             self._line += line_ends(self._kept[:cut])
             self.start, self._kept = self.start + cut, self._kept[cut:] + more
         return self._line + line_ends(self._kept[: offset - self.start])
+
+
+def _as_utf8(raw: bytes, decoder: codecs.IncrementalDecoder, is_utf8: bool) -> bytes:
+    """Bytes that are whole characters of UTF-8 already are only checked."""
+    starts_whole = is_utf8 and not decoder.getstate()[0]
+    if starts_whole and raw.isascii():
+        return raw
+    text = decoder.decode(raw, final=not raw)
+    return raw if starts_whole and not decoder.getstate()[0] else text.encode()
 
 
 def line_ends(data: bytes) -> int:

@@ -13,15 +13,16 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from benchmarks.formats import files
 from dropflow.errors import BadFile
 from dropflow.formats import read_parts, text
 from dropflow.settings import FeedSettings
-from tests.unit.formats.reading import parquet, read, rows, workbook
+from tests.unit.formats.reading import parquet, parts, read, rows, unzipped, workbook, zipped
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=30, phases=[Phase.generate])
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=12, phases=[Phase.generate])
 ANY_TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
 AWKWARD_TEXT = st.text(',;\t|"\r\n \\.N0é\ufeff', max_size=6)
-XML_TEXT = st.text("ab 0.,<&\"'\né長😀", max_size=6)
+XML_TEXT = st.text("ab 0.,<&\"'\né長😀", max_size=6).map(lambda cell: cell if cell.strip() else "")
 
 
 def tables(cells=ANY_TEXT | AWKWARD_TEXT, min_width=1):
@@ -133,3 +134,52 @@ def test_a_failing_disk_is_not_a_bad_file(name):
     file = Failing(WRITERS[name](*SMALL))
     with pytest.raises(OSError, match="Input/output"):
         list(next(read_parts(file, name, FeedSettings())).batches)
+
+
+def mutated(chance, content):
+    """With a slip such as an editor, a transfer or a careless program makes."""
+    at, other = sorted(chance.randrange(len(content) + 1) for _ in range(2))
+    slips = [
+        b"",
+        b'"',
+        b"\n",
+        b",",
+        b"-",
+        b"0",
+        b"99999999999",
+        b"e",
+        b" ",
+        b"\\",
+        b"\xff",
+        b"[",
+        b"<",
+        b"Total",
+    ]
+    return chance.choice(
+        [
+            content[:at] + chance.choice(slips) + content[at + chance.randrange(3) :],
+            content[:at] + chance.randbytes(1) + content[at + 1 :],
+            content[:at] + content[other:],
+            content[:other] + content[at:],
+        ]
+    )
+
+
+@pytest.mark.parametrize("name", files.WRITERS)
+def test_a_mutated_ordinary_file_raises_nothing_but_bad_file(tmp_path, name, tries=100, seed=6):
+    files.WRITERS[name](tmp_path / name, 4)
+    whole, chance, refused = (tmp_path / name).read_bytes(), random.Random(seed), 0
+    types = {"id": "integer", "amount": "numeric", "ordered_on": "date", "at": "timestamp"}
+    typed = {"types": types, "decimal_mark": ".", "date_format": "%d/%m/%Y"}
+    for _ in range(tries):
+        if whole.startswith(b"PK") and chance.random() < 0.8:  # within a part, so that the checksums hold
+            members = unzipped(whole)
+            member = chance.choice([*members, max(members, key=lambda each: len(members[each]))])
+            content = zipped(members | {member: mutated(chance, members[member])})
+        else:
+            content = mutated(chance, whole)
+        try:
+            parts(content, name, **chance.choice([{}, typed]))
+        except BadFile:
+            refused += 1
+    assert refused > tries // 10

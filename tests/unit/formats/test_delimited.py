@@ -2,8 +2,9 @@ import gzip
 
 import pytest
 
-from dropflow.formats import limits, text
-from tests.unit.formats.reading import read, reason, rows
+from dropflow.formats import limits, read_parts, text
+from dropflow.settings import FeedSettings
+from tests.unit.formats.reading import cured, opened, read, reason, rows
 
 CLEAN = (["sku", "qty", "site"], [["007", "4", "Köln"], ["B2", None, "NA"]])
 BODY = "sku,qty,site\n007,4,Köln\nB2,,NA\n"
@@ -146,3 +147,88 @@ def test_limits(monkeypatch):
     assert "line 2 is longer" in reason('a,b\n1,"' + "x" * 5 * limits.MIB)
     monkeypatch.setattr(limits, "UNPACK_ALLOWANCE", limits.MIB)
     assert "unpacks to more" in reason(gzip.compress(b"a,b\n" * limits.MIB))
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cell"),
+    [
+        ('n\tsize\n1\t"\n2\t"\n', "a.tsv", '"'),
+        ('n|size\n1|"\n2|"\n', "a.txt", '"'),
+        ('n\tsize\n1\t"Big" one\n2\t"Big" one\n', "a.tsv", '"Big" one'),
+        ('n,size\n1,"5\\" nail"\n2,"5\\" nail"\n', "a.csv", '5" nail'),
+        ("n,size\n1,big\\, red\n2,big\\, red\n", "a.csv", "big, red"),
+        ("'n','size'\n1,'it''s, big'\n2,'it''s, big'\n", "a.csv", "it's, big"),
+    ],
+)
+def test_other_quoting_is_asked_about_and_can_be_set(content, name, cell):
+    assert cured(content, name) == (["n", "size"], [["1", cell], ["2", cell]])
+
+
+def test_a_quote_swallows_no_rows_far_down_a_tsv():
+    content = "n\tsize\n" + "1\tbig\n" * 9000 + '2\t"tall\n3\t5"\n'
+    assert "Line 9002 opens a quote" in reason(content, "a.tsv")
+    assert rows(content, "a.tsv", quote="double")[-1] == ["2", "tall\n3\t5"]
+
+
+def test_backslash_escapes():
+    content = "n\tv\n1\ta\\tb\\nc\\\\d\\\te\n2\t\\N\n3\tx\\ny"
+    found = rows(content, "a.tsv", escape="backslash", null_values="\\N")
+    assert found == [["1", "a\tb\nc\\d\te"], ["2", None], ["3", "x\ny"]]
+
+
+def test_what_programs_add_is_taken_off():
+    assert rows('n,zip\n1,="007"\n2,"=""008"""\n3,=""\n4,=A1\n') == [
+        ["1", "007"],
+        ["2", "008"],
+        ["3", None],
+        ["4", "=A1"],
+    ]
+    assert rows("a,b\n1,2,\n3,4\n5,6,,\n \t, \n\x1a") == [["1", "2"], ["3", "4"], ["5", "6"]]
+    assert rows("note\na\x1fb\n") == [["a\x1fb"]]
+
+
+def test_a_legacy_encoding_does_not_garble_utf8():
+    assert "is UTF-8" in reason(BODY, encoding="cp1252")
+    assert "is UTF-8" in reason("a,b\n1,2\n", encoding="utf-16-le")
+    assert cured(BODY, encoding="cp1252") == CLEAN
+    for encoding in ("utf-8", "cp1252"):
+        assert read(BODY.encode(encoding), encoding=["cp1252", "utf-8"]) == CLEAN
+
+
+def test_a_list_of_encodings_goes_by_the_whole_file(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    content = ("a,b\n" + "1,x\n" * 100 + "2,é\n").encode("cp1252")
+    assert rows(content, encoding=["utf-8", "cp1252"])[-1] == ["2", "é"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "Müller à Genève"),
+        ("cp1251", "Сегодня на склад привезли новые товары из другого города"),
+        ("shift_jis", "本日は新しい商品が倉庫に届きました。ご確認ください。"),
+        ("utf-16-le", "plain words"),
+    ],
+)
+def test_an_encoding_is_proposed_but_never_applied_unasked(encoding, words):
+    assert cured(f"id,note\n1,{words}\n2,{words}\n".encode(encoding))[1] == [["1", words], ["2", words]]
+
+
+def test_all_faults_come_in_one_reason_in_line_order(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 32)
+    content = "id,qty,day\n1,2,never\n2,x,\n3,4,,5\n" + "4,y,\n" * 10 + ',1,\n5,1,"open'
+    lines = reason(content, types={"qty": "integer", "day": "date"}, required="id").splitlines()
+    assert [line[:7] for line in lines] == ["Line 2,", "Line 3,", "Line 4 ", "Line 15", "The row"]
+    assert lines[1].endswith("Likewise line 5, line 6, line 7, line 8 and 6 more.")
+
+
+def test_the_faults_of_a_hopeless_file_are_capped():
+    message = reason("id,qty\n" + "1,2\n" * 50 + "1,x\n" * 50_000, types={"qty": "integer"})
+    assert "Reading stopped after 1,000 faults" in message
+    assert len(message) < 500
+
+
+def test_the_first_part_needs_only_the_start():
+    file = opened("id,qty\n" + "1,2\n" * 2_000_000)
+    next(read_parts(file, "a.csv", FeedSettings()))
+    assert file.tell() <= 2 * text.BLOCK_BYTES

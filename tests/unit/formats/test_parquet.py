@@ -1,5 +1,5 @@
 import uuid
-from datetime import date, time
+from datetime import date, datetime, time
 from decimal import Decimal
 
 import pyarrow as pa
@@ -62,3 +62,26 @@ def test_a_bomb_is_refused_unread(monkeypatch):
     assert "unpacks to more" in reason(
         parquet({"a": ["x" * 4 * limits.MIB]}, compression="zstd"), "a.parquet"
     )
+
+
+def test_int96_keeps_far_years_and_near_nanoseconds():
+    far = pa.array([datetime(1, 1, 1), datetime(9999, 12, 31, 1, 2, 3, 4)], pa.timestamp("us"))
+    spark = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    assert rows(parquet({"at": far}, **spark), "a.parquet") == [
+        ["0001-01-01 00:00:00"],
+        ["9999-12-31 01:02:03.000004"],
+    ]
+    near = parquet({"at": pa.array([1], pa.timestamp("ns"))}, **spark)
+    assert rows(near, "a.parquet") == [["1970-01-01 00:00:00.000000001"]]
+
+
+@pytest.mark.parametrize(
+    "nest", [lambda values: values, lambda values: pa.StructArray.from_arrays([values], ["a"])]
+)
+def test_a_dictionary_that_repeats_one_large_value_is_refused_unexpanded(nest):
+    values = pa.DictionaryArray.from_arrays(pa.array([0] * 50_000, pa.int32()), ["x" * limits.MIB])
+    content = parquet(
+        {"v": nest(values)}, compression="zstd", store_schema=False, dictionary_pagesize_limit=1 << 22
+    )
+    assert len(content) < 20_000
+    assert "unpacks to more" in reason(content, "a.parquet")

@@ -22,7 +22,8 @@ _PLACEHOLDERS = re.compile(
     re.IGNORECASE,
 )
 _UNITS = re.compile(
-    r"[(\[].*[)\]]|[%$€£¥°‰].{0,6}|[kmcµun]?(?:m|g|s|l|w|wh|v|pa|hz|mol)[23²³]?(?:/\w{1,4})?|deg\w*|h|min|sec"
+    r"[(\[].*[)\]]|[%$€£¥°‰].{0,6}|(?-i:[kmcµun]?(?:m|g|s|l|W|Wh|V|Pa|Hz|mol))[23²³]?(?:/\w{1,4})?"
+    r"|deg ?[CF]?|h|min|sec"
     r"|hours|days|years|pcs|units?|percent|ppm|ft|lbs?|hpa|eur|usd|gbp|chf|jpy|int(?:eger)?|float|number",
     re.IGNORECASE,
 )
@@ -41,6 +42,7 @@ _HEADING_WORDS = frozenset(
         año cantidad ciudad fecha importe nombre país precio nome naam""",
     )
 )
+_HEADING_ENDINGS = ("id", "name", "date", "code", "number", "no", "type", "amount", "price", "count", "at")
 
 
 def is_placeholder(cell: str) -> bool:
@@ -61,8 +63,11 @@ def is_unit(cell: str) -> bool:
 
 
 def is_heading_word(cell: str) -> bool:
-    words = _WORDS.findall(cell) if len(cell) < 40 else []
-    return 0 < len(words) <= 3 and words[-1].lower() in _HEADING_WORDS
+    """`Unit Price` or `invoice_no`, but not `Corner Shop` or `Item 7`."""
+    words = [word.lower() for word in _WORDS.findall(cell)] if len(cell) < 40 else []
+    if not 0 < len(words) <= 3 or any(map(str.isdigit, cell)):
+        return False
+    return _HEADING_WORDS.issuperset(words) or (len(words) > 1 and words[-1] in _HEADING_ENDINGS)
 
 
 def reads_as_headings(cells: Sequence[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from dropflow.formats.known import meaning
 from dropflow.formats.layout import cells as looks
@@ -41,25 +41,29 @@ def data_cell(row: Row, below: Profile) -> str | None:
     """A cell that makes the row look like those below it, unless more of its cells look like headings."""
     filled = {position: cell for position, cell in enumerate(map(str.strip, row.cells)) if cell}
     figures = {position: cell for position, cell in filled.items() if looks.is_figure(cell)}
-    alike = [cell for position, cell in figures.items() if _fits(cell, below.column(position), below)]
+    alike = [cell for position, cell in figures.items() if _fits(cell, below.column(position))]
     if alike and _is_series(list(figures.values()), below):
         alike = []
-    is_named = any(looks.is_heading_word(cell) and not re.search(r"\d", cell) for cell in filled.values())
+    is_named = any(map(looks.is_heading_word, filled.values()))
     if is_named and all(looks.is_year(cell) for cell in alike) and not _has_years(below):
         alike = []  # `country,2025`
+    if not any(map(looks.is_moment, alike)) and looks.reads_as_headings(row.cells):
+        return None
+    against = words_over_figures(row, below)
+    if against:  # one of them may be a remark in place of a figure, unless it is a common heading
+        weight = 3 if any(map(looks.is_heading_word, against)) else 1
+        return alike[0] if len(alike) >= weight * len(against) + (weight > 1) else None
+    others = Profile([each for each in below.rows if each.cells != row.cells])  # a header may come again
     stems = {re.sub(r"\d+", "", cell) for cell in filled.values()}
     alike += [
         cell
         for position, cell in filled.items()
-        if position not in figures and _is_like_text(cell, below.column(position), len(stems) > 1)
+        if position not in figures and _is_like_text(cell, others.column(position), len(stems) > 1)
     ]
-    if not alike or looks.reads_as_headings(row.cells):
-        return None
-    against = len(words_over_figures(row, below))
-    return alike[0] if not against or len(alike) > 2 * against + 1 else None
+    return alike[0] if alike else None
 
 
-def _fits(figure: str, column: list[str], below: Profile) -> bool:
+def _fits(figure: str, column: list[str]) -> bool:
     """A figure over words, or a date over numbers, may well be a heading."""
     return not column or any(
         looks.is_figure(cell) and looks.is_moment(cell) == looks.is_moment(figure) for cell in column
@@ -120,10 +124,15 @@ def _has_even_steps(figures: Sequence[str]) -> bool:
 
 def continues_header(header: Row, row: Row, below: Profile) -> bool:
     """Whether the row under a header looks like more of it: sub-headings, units, or the real names."""
-    if not below.rows or [cell.strip().lower() for cell in row.cells] == [
-        cell.strip().lower() for cell in header.cells
-    ]:
+    if (
+        not below.rows
+        or row.lead.startswith("#")
+        or [cell.strip().lower() for cell in row.cells] == [cell.strip().lower() for cell in header.cells]
+    ):
         return False
+    for cell, under in zip(row.cells, below.rows[0].cells, strict=False):
+        if looks.is_figure(cell) and looks.is_figure(under) and not looks.is_year(cell):
+            return False
     pairs = list(zip(header.cells, row.cells, strict=False))
     fills_gaps = any(cell.strip() and not above.strip() for above, cell in pairs[1:])
     lacks_label = not row.cells[0].strip() and all(each.cells[0].strip() for each in below.rows)
@@ -134,7 +143,7 @@ def continues_header(header: Row, row: Row, below: Profile) -> bool:
     words = words_over_figures(row, below)
     if looks.reads_as_headings(row.cells):
         return bool(words) or not looks.reads_as_headings(header.cells)
-    if any(map(looks.is_unit, over_figures)):
+    if any(looks.is_unit(cell) and cell.strip() not in chain(*below.columns) for cell in over_figures):
         return True
     if not words:
         return fills_gaps and lacks_label

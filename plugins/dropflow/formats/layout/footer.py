@@ -16,7 +16,7 @@ _is_remark = re.compile(
     r"(?i)\W*(?:sources?|notes?|quelle|fuente|total\w*|grand total|count|stand)\s*:|(?:#+|//)\s|\*+\s?\w"
     r"|\W*(?:(?:report |file |data |last )?"
     r"(?:generated|printed|exported|created|downloaded|extracted|updated)"
-    r"(?: (?:on|at|by|from)\b|\s*:|\s+\d)|copyright\b|confidential\W*$|(?:foot)?notes\W*$|end\W*$)"
+    r"(?: (?:on|at|by|from)\b|\s*:|\s+\d)|copyright\b|(?:confidential|(?:foot)?notes|end|totals?)\W*$)"
 ).match
 
 
@@ -41,5 +41,7 @@ def is_footer(cells: Sequence[str], body: Profile, *, is_apart: bool) -> bool:
     words = len(lead.split())
     typical = sorted(len(cell.split()) for cell in others)[len(others) // 2]
     is_among_figures = position in body.figures and is_word(lead) and not re.search(r"\S\d|\d\S", lead[:4])
-    is_sentence = words >= 4 and words >= 3 * typical
+    # Names and titles are long too, but their words mostly start with a capital.
+    is_prose = sum(word.islower() for word in lead.split()) * 2 > words or lead.endswith(".")
+    is_sentence = words >= max(4, 3 * typical) and is_prose
     return is_among_figures or is_sentence or (is_apart and not is_figure(lead))

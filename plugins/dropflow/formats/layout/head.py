@@ -227,6 +227,12 @@ class _Head:
         may_be_header = index == 1 and looks.is_heading_word(above.lead) and len(above.lead.split()) < 3
         if is_titled and (is_apart or is_remarked) and not (cell or may_be_header or _is_prose(row)):
             return index
+        if (
+            rows[0].filled > 1
+            and rows[1].filled == rows[0].filled
+            and evidence.is_header(rows[0], self.below(0))
+        ):
+            return 0  # the wider rows are the odd ones
         # A header may leave columns unnamed, as pandas does with its index.
         is_as_long = len(above.cells) >= len(row.cells)
         is_pair = row.filled == 2 and (not above.cells[0].strip() or (cell and not is_apart))
@@ -239,7 +245,9 @@ class _Head:
     def _reads_as_title(self, index: int) -> bool:
         header, row = self._rows[index : index + 2]
         is_named = looks.reads_as_headings(row.cells) and not looks.reads_as_headings(header.cells)
-        return (_is_prose(header) and not _is_prose(row)) or (is_named and header.filled == row.filled)
+        if len(header.cells) != len(row.cells) or (_is_prose(header) and not _is_prose(row)):
+            return True
+        return is_named and header.filled == row.filled
 
     def _title_or_header(self, index: int, other: int, cure: dict[str, int]) -> Refusal:
         return Refusal(
@@ -275,7 +283,9 @@ def _is_label(row: Row) -> bool:
     filled = [cell.strip() for cell in row.cells if cell.strip()]
     if row.lead.endswith(":"):
         return not all(cell.endswith(":") for cell in filled[1:]) or len(filled) == 1
-    has_value = len(filled) == 2 and bool(re.search(r"(?<!\w)\d|\d{3}", filled[1]))
+    if len(filled) != 2 or not all(map(str.strip, row.cells[:2])):
+        return False
+    has_value = bool(re.search(r"(?<!\w)\d|\d{3}", filled[1]))
     return has_value and not looks.is_figure(filled[0]) and not looks.is_year(filled[1])
 
 

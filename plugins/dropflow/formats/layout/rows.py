@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 
-from dropflow.formats.layout.cells import is_figure, is_placeholder
+from dropflow.formats.layout.cells import is_figure, is_placeholder, is_word
 from dropflow.formats.raw import shown
 
 SAMPLE_ROWS = 40
 _PROFILED_ROWS = 20
+_TELLING_CELLS = 5  # if these are of one kind, so is the column
 
 
 class Row:
@@ -61,6 +62,9 @@ class Profile:
 
 
 def _mostly_figures(cells: list[str]) -> bool:
+    first = cells[:_TELLING_CELLS]
+    if len(cells) > _TELLING_CELLS and (all(map(is_figure, first)) or all(map(is_word, first))):
+        return bool(is_figure(first[0]))
     figures = len(list(filter(None, map(is_figure, cells))))
     if figures in (0, len(cells)):
         return bool(figures)

@@ -21,7 +21,7 @@ _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkey
 # Whole columns that match need no Python for each value.
 _CANONICAL = {"integer": r"^(0|-?[1-9]\d{0,17})$", "numeric": r"^-?\d{1,100}(\.\d{1,100})?$"}
 _NULL_MARKER = re.compile(r"(?i)\\N|#?N/?A|n\.a\.|null|nil|none|nan|<na>|\(null\)|-{1,3}|\.{1,3}|\?|–|—")
-_FEW_VALUES = 50  # Python converts these sooner than Arrow sets up
+_FEW_VALUES = 20  # Python converts these sooner than Arrow sets up
 _MAX_REMEMBERED = 20_000
 
 
@@ -65,10 +65,11 @@ class Converter:
             if pc.all(matches, min_count=0).as_py():
                 return values, []
 
+        has_many_moments = type_name in ("date", "timestamp") and len(values) > _FEW_VALUES
+        if has_many_moments and (fixed := convert_fixed(values, type_name, settings)) is not None:
+            return fixed, []
+
         encoded = values.dictionary_encode()
-        has_many_moments = type_name in ("date", "timestamp") and len(encoded.dictionary) > _FEW_VALUES
-        if has_many_moments and (fixed := convert_fixed(encoded.dictionary, type_name, settings)) is not None:
-            return fixed.take(encoded.indices), []
         converted, errors = self._each(encoded.dictionary.to_pylist())
         faults = []
         if errors:

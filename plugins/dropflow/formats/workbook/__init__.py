@@ -21,11 +21,11 @@ from dropflow.settings import FeedSettings, column_name
 
 
 def read_workbook(
-    file: BinaryIO, packed_bytes: int, settings: FeedSettings, known: Callable[[str], Collection[str]]
+    file: BinaryIO, limit: int, settings: FeedSettings, known: Callable[[str], Collection[str]]
 ) -> Iterator[RawTable]:
     """One table for each chosen sheet. `known` gives the headings of the table with that suffix."""
     with refusing_damage(KIND):
-        book = _open(file, packed_bytes, settings)
+        book = _open(file, limit, settings)
     if not book.sheets:
         raise BadFile("The workbook has no sheet of cells. Send it again with one.")
     if not settings.sheets:
@@ -44,17 +44,17 @@ def read_workbook(
         raise BadFile("The sheets that the feed's `sheets` setting names are empty. Send the workbook again.")
 
 
-def _open(file: BinaryIO, packed_bytes: int, settings: FeedSettings) -> Book:
+def _open(file: BinaryIO, limit: int, settings: FeedSettings) -> Book:
     file.seek(0)
     if file.read(2) != b"PK":
-        return XlsBook(file, packed_bytes, settings.encoding if isinstance(settings.encoding, str) else None)
-    package = Package(file, packed_bytes)
+        return XlsBook(file, limit, settings.encoding if isinstance(settings.encoding, str) else None)
+    package = Package(file, limit)
     if "content.xml" in package:
         return OdsBook(package)
     if not (main_part := package.main_part()):
         raise zipfile.BadZipFile("it is a zip with no workbook in it")
     surveyor = XlsbSurveyor if main_part.endswith(".bin") else XlsxSurveyor
-    return CalamineBook(file, surveyor(package, main_part))
+    return CalamineBook(file, package, surveyor(package, main_part))
 
 
 def _read(book: Book, name: str) -> Sheet:

@@ -6,18 +6,23 @@ sheet is surveyed first.
 
 import io
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from dropflow.formats.workbook.package import Package
 from dropflow.formats.workbook.sheet import Merge, Sheet, Survey
 
 
 class CalamineBook:
-    def __init__(self, file: BinaryIO, survey: Callable[[str], Survey]) -> None:
+    def __init__(self, file: BinaryIO, package: Package, survey: Callable[[str], Survey]) -> None:
         self._survey = survey
         file.seek(0)
-        self._book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))  # a disk's error stays one
+        try:
+            self._book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))  # a disk's error stays one
+        except CalamineError:  # it refuses harmless flaws in the zip, which Excel accepts
+            self._book = CalamineWorkbook.from_filelike(package.repacked())
         self.sheets = {
             sheet.name: sheet.visible == SheetVisibleEnum.Visible
             for sheet in self._book.sheets_metadata
@@ -34,7 +39,7 @@ class CalamineBook:
 
         def rows() -> Iterator[list[Any]]:
             found = sheet.iter_rows(preserve_errors=True, empty_as_none=True)
-            return corrected(found) if survey.values else found
+            return chain(corrected(islice(found, max(survey.values, default=-1) + 1)), found)
 
         def corrected(found: Iterator[list[Any]]) -> Iterator[list[Any]]:
             for number, row in enumerate(found):

@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import shutil
 import zipfile
 from collections.abc import Iterator
 from typing import IO, BinaryIO
@@ -16,8 +17,8 @@ from dropflow.formats import limits
 class Package:
     """Parts are found in any letter case, as Excel finds them."""
 
-    def __init__(self, file: BinaryIO, packed_bytes: int) -> None:
-        self.limit = min(limits.unpacked_limit(packed_bytes), limits.MAX_WORKBOOK_BYTES)
+    def __init__(self, file: BinaryIO, limit: int) -> None:
+        self.limit = min(limit, limits.MAX_WORKBOOK_BYTES)
         self._archive = zipfile.ZipFile(file)  # it never unpacks more than a member declares
         self._members = {each.filename.lower().replace("\\", "/"): each for each in self._archive.infolist()}
         if sum(member.file_size for member in self._archive.infolist()) > self.limit:
@@ -35,6 +36,16 @@ class Package:
     def open(self, path: str) -> IO[bytes]:
         """A part that is missing is empty."""
         return self._archive.open(self._members[path.lower()]) if path in self else io.BytesIO()
+
+    def repacked(self) -> io.BytesIO:
+        """The same parts in a zip that is strictly well formed."""
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for path, member in self._members.items():
+                with archive.open(member.filename.replace("\\", "/"), "w") as copy:
+                    shutil.copyfileobj(self.open(path), copy)
+        packed.seek(0)
+        return packed
 
     def elements(self, path: str) -> Iterator[tuple[str, str, dict[str, str]]]:
         """Each element's parent, name and attributes, with no namespaces: Strict Open XML has its own."""

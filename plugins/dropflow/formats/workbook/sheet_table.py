@@ -9,6 +9,7 @@ from typing import Any
 from dropflow.errors import BadFile
 from dropflow.formats.columns import check_width
 from dropflow.formats.damage import refusing_damage
+from dropflow.formats.faults import Refusal
 from dropflow.formats.layout import SAMPLE_ROWS, Layout, Row, body_blocks, find_layout
 from dropflow.formats.raw import (
     ROWS_PER_BLOCK,
@@ -26,7 +27,8 @@ from dropflow.formats.workbook.sheet import Merge, Sheet, column_letters
 from dropflow.settings import FeedSettings
 
 KIND = "a workbook"
-_CELLS_PER_BLOCK = 200_000
+_LEAST_ROWS = 100
+_CELLS_PER_BLOCK = 24_000  # few enough for the processor's cache
 
 
 def is_blank(values: Sequence[Any]) -> bool:
@@ -43,6 +45,8 @@ def read_sheet(sheet: Sheet, settings: FeedSettings, known: Collection[str], suf
         )
     left, right = _extent(sample)
     layout = find_layout([_cut(row, left, right) for row in sample], settings, known, "row")
+    if settings.header_rows is None and layout.header_rows:
+        _check_merged_header(sheet, sample, layout.start_number)
     # A title may stand to the left of the table.
     left, right = _extent([row for row in sample if row.number >= layout.start_number])
     if settings.columns:
@@ -60,6 +64,18 @@ def read_sheet(sheet: Sheet, settings: FeedSettings, known: Collection[str], suf
         notes,
         suffix,
     )
+
+
+def _check_merged_header(sheet: Sheet, sample: Sequence[Row], number: int) -> None:
+    """A heading that is merged downwards shows how far the header reaches."""
+    last = max((merge.bottom + 1 for merge in sheet.merges if merge.top + 1 == number), default=number)
+    count = sum(number <= row.number <= last for row in sample)
+    if count > 1:
+        raise Refusal(
+            f"Row {number} has headings that are merged down to row {last}. Set `header_rows: {count}` for "
+            "the feed if all those rows are the header, or `header_rows: 1` if only the first is.",
+            {"header_rows": count},
+        )
 
 
 def _text_rows(sheet: Sheet, first_number: int) -> Iterator[Row]:
@@ -85,7 +101,9 @@ def _within(layout: Layout, sheet: Sheet, sample: Sequence[Row], left: int, righ
     """The layout in the table's own columns, with the merged cells of its header filled."""
     by_number = {row.number: row for row in sample}
     with refusing_damage(KIND):
-        top = islice(_filled_rows(sheet, layout.start_number - 1), layout.body_number - layout.start_number)
+        top = islice(
+            _filled_rows(sheet, layout.start_number - 1, right), layout.body_number - layout.start_number
+        )
         filled = dict(enumerate(top, layout.start_number))
     header = [
         _cut(Row(row.number, list(map(cell_text, filled[row.number])), row.after_gap), left, right)
@@ -97,14 +115,15 @@ def _within(layout: Layout, sheet: Sheet, sample: Sequence[Row], left: int, righ
     return replace(layout, header_rows=header, body=replace(layout.body, rows=body))
 
 
-def _filled_rows(sheet: Sheet, first: int) -> Iterator[list[Any]]:
-    """The rows from this index on, with a merged cell's value in each of its places."""
-    if not sheet.merges:
-        yield from islice(sheet.rows(), first, None)
-        return
+def _filled_rows(sheet: Sheet, first: int, right: int) -> Iterator[list[Any]]:
+    """The rows from this index on, with a merged cell's value in each of its places left of `right`."""
+    return _with_merges(sheet, first, right) if sheet.merges else islice(sheet.rows(), first, None)
+
+
+def _with_merges(sheet: Sheet, first: int, right: int) -> Iterator[list[Any]]:
     starting: dict[int, list[Merge]] = defaultdict(list)
     for merge in sheet.merges:
-        if merge.top >= first and 0 <= merge.left - sheet.left < sheet.width:
+        if merge.top >= first and 0 <= merge.left - sheet.left < min(right, sheet.width):
             starting[merge.top].append(merge)
     active: dict[int, tuple[int, int, object]] = {}  # by first column: the last row, the end, the value
     for index, values in islice(enumerate(sheet.rows()), first, None):
@@ -113,7 +132,7 @@ def _filled_rows(sheet: Sheet, first: int) -> Iterator[list[Any]]:
             # A remark across the whole table must not look like a row of data.
             is_banner = merge.right > merge.left and is_blank(values[:start] + values[start + 1 :])
             if values[start] is not None and not is_banner:
-                end = min(max(merge.right, merge.left) - sheet.left + 1, sheet.width)
+                end = min(max(merge.right, merge.left) - sheet.left + 1, right, sheet.width)
                 active[start] = merge.bottom, end, values[start]
         reached = 0
         for start, (bottom, end, value) in sorted(active.items()):
@@ -134,10 +153,10 @@ class _Reader:
 
     def blocks(self, types: DeclaredTypes) -> Iterator[Block]:
         commas = [needs_decimal_comma(declared, self._settings) for declared in types]
-        size = max(1, min(ROWS_PER_BLOCK, _CELLS_PER_BLOCK // self._sheet.width))
+        size = max(_LEAST_ROWS, min(ROWS_PER_BLOCK, _CELLS_PER_BLOCK // self._sheet.width))
         number = self._layout.body_number
         with refusing_damage(KIND):
-            rows = _filled_rows(self._sheet, number - 1)
+            rows = _filled_rows(self._sheet, number - 1, self._right)
             while some := list(islice(rows, size)):
                 yield self._block(some, number, commas)
                 number += len(some)
@@ -158,7 +177,7 @@ class _Reader:
                     position = next((at for at in outside if cell_text(row[at]).strip()), None)
                     if position is not None:
                         fault(index, position, "outside", "outside the table. Name its column, or remove it.")
-        found = list(zip(*(row[left:right] for row in rows), strict=True))
+        found = list(islice(zip(*rows, strict=True), left, right))
         found += [(None,) * len(rows)] * (right - left - len(found))
         columns = []
         for position, values in enumerate(found):

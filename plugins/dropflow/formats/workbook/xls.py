@@ -7,7 +7,6 @@ from typing import Any, BinaryIO
 import xlrd
 
 from dropflow.errors import BadFile
-from dropflow.formats import limits
 from dropflow.formats.workbook.number_formats import BUILT_IN, formatted, kind_of
 from dropflow.formats.workbook.sheet import Merge, Sheet, Survey
 
@@ -15,11 +14,11 @@ _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")  # an xlsx with a password i
 
 
 class XlsBook:
-    def __init__(self, file: BinaryIO, packed_bytes: int, encoding: str | None) -> None:
+    def __init__(self, file: BinaryIO, limit: int, encoding: str | None) -> None:
         """`encoding` is for workbooks from before 1997 that do not state theirs."""
         file.seek(0)
         content = file.read()
-        self._text_limit = limits.unpacked_limit(packed_bytes)
+        self._text_limit = limit
         try:
             self._book = xlrd.open_workbook(
                 file_contents=content,

@@ -66,7 +66,9 @@ class XlsxSurveyor:
         for piece in self._pieces(path, b"row>"):
             if most_text > survey.text_limit:
                 sizes = self._text_sizes
-                survey.text_bytes += sum(sizes[at] for at in map(int, _SHARED_TEXT.findall(piece)))
+                survey.text_bytes += sum(
+                    sum(sizes[at : at + 1]) for at in map(int, _SHARED_TEXT.findall(piece))
+                )
             last = self._look_over(piece, survey)
             row = self._go_through(piece, survey, row) if last is None else last
             if survey.rows > limits.MAX_SHEET_ROWS:
@@ -94,7 +96,8 @@ class XlsxSurveyor:
             stated = None if sizes else re.search(rb"""uniqueCount=["'](\d{1,30})""", piece[:2000])
             if stated and int(stated[1]) > max(self._package.size(path), 10**6):
                 raise ValueError("it declares more texts than it holds")
-            sizes += map(len, re.split(rb"<(?:\w+:)?si\b", piece)[1:])
+            is_plain = piece.count(b"si>") == 2 * (len(texts := piece.split(b"<si>")) - 1)
+            sizes += map(len, (texts if is_plain else re.split(rb"<(?:\w+:)?si\b", piece))[1:])
         return sizes
 
     def _pieces(self, path: str, end_tag: bytes) -> Iterator[bytes]:
