@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks import results
 from benchmarks.baseline_side import Baseline
 from benchmarks.dropflow_side import Dropflow
+from benchmarks.formats.__main__ import main as measure_formats
 from benchmarks.report import report
 from benchmarks.running import run, say, throwaway
 from benchmarks.scenarios import SCENARIOS
@@ -21,6 +22,8 @@ _SIDES: dict[str, type[Side]] = {"dropflow": Dropflow, "baseline": Baseline}
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
+    if options.formats:
+        return measure_formats(options.scale)
     if options.report:
         if not options.results.exists():
             parser.error(f"there is no {options.results}; run the benchmark first")
@@ -95,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--runs", type=int, metavar="N", help="runs of each scenario, in place of its default")
     add("--stack", type=Path, metavar="PATH", help="use the project running there; nothing is recorded")
     add("--scale", type=float, default=1, help="shrink all sizes, to try the harness; nothing is recorded")
+    add("--formats", action="store_true", help="measure only the reading of each format; needs no stack")
     add("--report", action="store_true", help="run nothing: print the recorded results and draw the chart")
     add("--results", type=Path, default=CHECKOUT / "benchmarks/results.json", metavar="FILE")
     add("--chart", type=Path, default=CHECKOUT / "docs/performance.svg", metavar="FILE")
