@@ -70,7 +70,7 @@ def _rows(file: BinaryIO, name: str, settings: FeedSettings) -> Iterable[str]:
             remarks.append(f"Rows for the table FEED_{part.table_suffix}: {rows:,}.")
         elif not rows:
             remarks.append(f"The file has no rows. Its columns are: {', '.join(part.columns)}.")
-        remarks += part.notes
+        remarks += part.notes + [f"Set aside: {row.reason}" for row in part.set_aside]
     sys.stderr.writelines(f"{remark}\n" for remark in remarks)
     for table in read_parts(file, name, settings):
         for batch in table.batches:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dropflow.errors import BadFile
 from dropflow.formats.archive import members
+from dropflow.formats.checking import SetAside
 from dropflow.formats.choice import is_zip, read_raw_tables
 from dropflow.formats.faults import Refusal, cure_of
 from dropflow.formats.known import KnownColumns
@@ -19,7 +20,7 @@ from dropflow.formats.table import Part, build_part
 from dropflow.formats.values import convert_text
 from dropflow.settings import FeedSettings
 
-__all__ = ["KnownColumns", "Part", "convert_text", "read_parts"]
+__all__ = ["KnownColumns", "Part", "SetAside", "convert_text", "read_parts"]
 
 
 def read_parts(
@@ -66,6 +67,7 @@ def _batches_of_member(part: Part, member: str) -> Iterator[pa.RecordBatch]:
     with _naming(member):
         yield from part.batches
     part.notes[:] = [f"In {shown(member)}: {note}" for note in part.notes]
+    part.set_aside[:] = [row._replace(reason=f"In {shown(member)}: {row.reason}") for row in part.set_aside]
 
 
 @contextmanager

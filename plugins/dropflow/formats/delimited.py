@@ -88,8 +88,6 @@ class _Reader:
         self._dialect = replace(dialect, spaced=True) if is_spaced and dialect.separator != " " else dialect
         lines = [len(line.encode()) for line in islice(lines_of(start), layout.body_number - 1)]
         title, self._body_offset = sum(lines[: layout.start_number - 1]), sum(lines)
-        if dialect.quote and ord(dialect.quote) in start[title : self._body_offset]:
-            list(self._records(start[title : self._body_offset], title, is_last=True))  # for its faults
         self.header = layout.headings(settings)
         check_width(width := len(self.header))
 
@@ -100,6 +98,8 @@ class _Reader:
         self._ends_filled = all(row.cells[-1].strip() for row in rows if len(row.cells) == width)
         # Such files often have no quoting, and a lone quote must not swallow the lines after it.
         self._distrusts_quotes = not settings.quote and dialect.separator in "\t|" and width > 1
+        if dialect.quote and ord(dialect.quote) in start[title : self._body_offset]:
+            list(self._records(start[title : self._body_offset], title, is_last=True))  # for its faults
 
     def blocks(self) -> Iterator[Block]:
         offset, pending, left_over, to_skip = self._body_offset, b"", 0, self._body_offset
@@ -236,7 +236,9 @@ class _Reader:
         said = f" has {fields}, but the {'header' if self._header_line else 'table'} has {width}. {fault}"
         if self._header_line:
             said += f" If line {self._header_line} is not the header, set `header_row` for the feed."
-        return RowFault("long" if len(cells) > width else "short", said, cure)
+        return RowFault(
+            "long" if len(cells) > width else "short", said, cure, spoils_row_only=True, fields=cells
+        )
 
     def _locate(self, piece: bytes, offset: int, starts: list[int], index: int) -> str:
         """`starts` keeps where the piece's rows start, from the first call on."""

@@ -5,12 +5,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dropflow.errors import BadFile
+from dropflow.settings import FeedSettings
 
 MAX_FAULTS = 1_000  # reading stops here, so that a hopeless file is refused quickly
 MAX_KINDS = 10
 MAX_PLACES = 5  # named for one kind of fault
 
 Cure = Mapping[str, Any]
+
+
+def fault_cap(settings: FeedSettings) -> int:
+    """How many faults of one column are looked for. A list that is cut there always refuses the file."""
+    return max(MAX_FAULTS, settings.max_bad_rows + 1)
 
 
 class Refusal(BadFile):

@@ -13,6 +13,7 @@ from dropflow.errors import BadFile
 from dropflow.formats import limits
 from dropflow.formats.damage import refusing_damage
 from dropflow.formats.json_text import hex_text, json_text
+from dropflow.formats.parquet_footer import Chunk, column_chunks
 from dropflow.formats.raw import (
     BLOCK_SIZE,
     ROWS_PER_BLOCK,
@@ -41,8 +42,9 @@ def read_parquet(file: BinaryIO, limit: int, settings: FeedSettings) -> RawTable
         schema, metadata = parquet.schema_arrow, parquet.metadata
         size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
         # A few bytes can say that one value comes a billion times, so each counts as a byte at least.
-        _check_size(max(size, _value_count(metadata)), limit)
-        repeats = _longest_values(file, metadata, limit)
+        chunks = list(column_chunks(file))
+        _check_size(max(size, metadata.num_rows, sum(chunk.values for chunk in chunks)), limit)
+        repeats = _longest_values(file, metadata, chunks, limit)
         if _has_far_moments(file, metadata):
             parquet = _open(file, coerce_int96_timestamp_unit="us")
     rows_per_block = min(metadata.num_rows * BLOCK_SIZE // max(size, 1), 4 * BLOCK_SIZE // max(repeats, 1))
@@ -60,6 +62,7 @@ def read_parquet(file: BinaryIO, limit: int, settings: FeedSettings) -> RawTable
                         "NUL",
                         f", column {shown(heading)}: {shown(cells[index].as_py())} holds a NUL byte, which "
                         "Postgres cannot store. Remove it.",
+                        spoils_row_only=True,
                     )
                     for heading, cells in zip(schema.names, columns, strict=True)
                     if b"\0" in text_bytes(cells)
@@ -106,29 +109,20 @@ def _check_size(size: int, limit: int) -> None:
         )
 
 
-def _chunks(metadata: pq.FileMetaData) -> Iterator[tuple[int, Any]]:
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        yield from enumerate(map(group.column, range(group.num_columns)))
-
-
-def _value_count(metadata: pq.FileMetaData) -> int:
-    return max(metadata.num_rows, sum(chunk.num_values for _, chunk in _chunks(metadata)))
-
-
-def _longest_values(file: BinaryIO, metadata: pq.FileMetaData, limit: int) -> int:
+def _longest_values(file: BinaryIO, metadata: pq.FileMetaData, chunks: list[Chunk], limit: int) -> int:
     """About the most bytes that one row takes from dictionaries, which the declared sizes do not count.
 
     The dictionaries are read unexpanded, and a file that they would blow up is refused.
     """
     suspects, fixed, longest = set(), 0, 0
-    for position, chunk in _chunks(metadata):
-        column = metadata.schema.column(position)
+    for chunk in chunks:
+        column = metadata.schema.column(chunk.position)
         if column.physical_type == "FIXED_LEN_BYTE_ARRAY":
-            fixed += chunk.num_values * column.length
+            fixed += chunk.values * column.length
             longest = max(longest, column.length)
-        elif column.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in each for each in chunk.encodings):
+        elif column.physical_type == "BYTE_ARRAY" and chunk.has_dictionary:
             suspects.add(column.path)
-        if column.max_repetition_level and chunk.num_values > _MAX_LIST_VALUES * max(metadata.num_rows, 1):
+        if column.max_repetition_level and chunk.values > _MAX_LIST_VALUES * max(metadata.num_rows, 1):
             raise BadFile(f"Column {shown(column.path)} has lists that are larger than the limit for a cell.")
     size = fixed
     if suspects:

@@ -25,6 +25,8 @@ class RowFault(NamedTuple):
     kind: str  # faults of one kind are reported together
     said: str  # follows the row's place: " has 3 fields, but ..."
     cure: Cure | None = None
+    spoils_row_only: bool = False  # so `max_bad_rows` may set it aside; a doubt may concern other rows too
+    fields: Sequence[str] | None = None  # all of them, if they do not line up with the columns
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Block:
     """Some consecutive rows, as one string array a column, with null for an empty cell."""
 
     columns: list[pa.Array]
-    locate: Callable[[int], str]  # a row's index to "Line 12"; may be slow, as few rows need it
+    locate: Callable[[int], str]  # a row's index to "Line 12"; the number comes first. May be slow
     faults: Mapping[int, RowFault] = field(default_factory=dict)  # by index; the row may yet be left out
 
     def __len__(self) -> int:

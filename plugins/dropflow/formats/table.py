@@ -3,19 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial, reduce
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dropflow.errors import BadFile
-from dropflow.formats import limits
+from dropflow.formats.checking import Checker, SetAside
 from dropflow.formats.columns import check_width
-from dropflow.formats.faults import MAX_FAULTS, Faults
 from dropflow.formats.known import KnownColumns
-from dropflow.formats.raw import Block, Format, RawTable, RowFault, shown
+from dropflow.formats.raw import Format, RawTable
 from dropflow.formats.references import resolve
-from dropflow.formats.values import BadValue, Converter
 from dropflow.settings import FeedSettings
 
 
@@ -31,6 +27,7 @@ class Part:
     :param native_columns: those that held a number of the format's own, which is spelled with a point
         whatever the feed's `decimal_mark`. Whole once the batches are read.
     :param locate: the place in the file, such as "Line 12", of a row of the batch that was taken last.
+    :param set_aside: the faulty rows that `max_bad_rows` let go. Whole once the batches are read.
     :param notes: what was left out, for the ledger. Whole once the batches are read.
     """
 
@@ -44,6 +41,7 @@ class Part:
     native_columns: Callable[[], set[str]] = set
     notes: list[str] = field(default_factory=list)
     locate: Callable[[int], str] = "Row {}".format
+    set_aside: list[SetAside] = field(default_factory=list)
 
 
 def build_part(raw: RawTable, settings: FeedSettings, known: KnownColumns) -> Part:
@@ -57,7 +55,7 @@ def build_part(raw: RawTable, settings: FeedSettings, known: KnownColumns) -> Pa
         return Part(wanted, [""] * len(wanted), iter(()), settings, raw.format, raw.has_header)
     headings = {name: raw.header[position].strip() for name, position in kept.items()}
     settings = resolve(settings, headings, known)
-    checker = _Checker(kept, settings)
+    checker = Checker(kept, settings)
     return Part(
         list(kept),
         list(headings.values()),
@@ -69,6 +67,7 @@ def build_part(raw: RawTable, settings: FeedSettings, known: KnownColumns) -> Pa
         native_columns=lambda: {names[position] for position in raw.native},
         notes=raw.notes,
         locate=checker.locate,
+        set_aside=checker.set_aside,
     )
 
 
@@ -82,81 +81,3 @@ def _unused_positions(raw: RawTable) -> set[int]:
                 if not unused:
                     break
     return unused
-
-
-class _Checker:
-    """Types and checks each block. After a fault it gives no more rows, but reads on to find the others."""
-
-    def __init__(self, kept: dict[str, int], settings: FeedSettings) -> None:
-        self._kept = kept
-        self._settings = settings
-        self._converters = {name: Converter(settings.types.get(name, "text"), settings) for name in kept}
-        self._faults = Faults()
-        self._rows_before = 0
-        self._last: tuple[Block, pa.Array | None]
-
-    def batches(self, blocks: Iterator[Block]) -> Iterator[pa.RecordBatch]:
-        try:
-            for block in blocks:
-                batch = self._batch(block)
-                self._rows_before += len(block)
-                if self._faults.is_full:
-                    break
-                if batch.num_rows and not self._faults:
-                    yield batch
-        except BadFile as error:
-            if not self._faults:
-                raise
-            raise self._faults.refusal(error) from error
-        if self._faults:
-            raise self._faults.refusal()
-
-    def locate(self, index: int) -> str:
-        block, filled = self._last
-        return block.locate(index if filled is None else pc.indices_nonzero(filled)[index].as_py())
-
-    def _batch(self, block: Block) -> pa.RecordBatch:
-        written = [block.columns[position] for position in self._kept.values()]
-        may_have_blank_rows = all(values.null_count for values in written)
-        filled = reduce(pc.or_, map(pc.is_valid, written)) if may_have_blank_rows else None
-        self._last = block, filled
-
-        found = dict(block.faults)
-        faults = list(found.items())
-        columns = []
-        for name, values in zip(self._kept, written, strict=True):
-            converted, bad = self._converters[name].convert(values)
-            bad += _too_large(values)
-            if name in self._settings.key or name in self._settings.required:
-                empty = _missing(converted, filled, "key" if name in self._settings.key else "required")
-                unconverted = {each.index for each in bad}
-                bad += [each for each in empty if each.index not in unconverted]
-            faults += [
-                (each.index, RowFault(f"{name} {each.kind}", f", column {name}: {each}", each.cure))
-                for each in bad
-                if each.index not in found  # the cells of a faulty row say nothing more
-            ]
-            columns.append(converted)
-        for index, fault in sorted(faults, key=lambda each: each[0])[:MAX_FAULTS]:
-            place = partial(block.locate, index)
-            self._faults.add(fault.kind, self._rows_before + index, place, fault.said, fault.cure)
-        batch = pa.RecordBatch.from_arrays(columns, list(self._kept))
-        return batch if filled is None else batch.filter(filled)
-
-
-def _too_large(values: pa.Array) -> list[BadValue]:
-    if values.get_total_buffer_size() <= limits.MAX_CELL_BYTES:
-        return []
-    fault = f"is larger than the limit of {limits.in_mib(limits.MAX_CELL_BYTES)} for a cell. Shorten it."
-    indices = pc.indices_nonzero(pc.greater(pc.binary_length(values), limits.MAX_CELL_BYTES)).to_pylist()
-    return [BadValue(f"{shown(values[index].as_py())} {fault}", index, "large") for index in indices]
-
-
-def _missing(values: pa.Array, filled_rows: pa.Array | None, setting: str) -> list[BadValue]:
-    if not values.null_count:
-        return []
-    empty = values.is_null() if filled_rows is None else pc.and_(values.is_null(), filled_rows)
-    fault = (
-        f"the cell is empty, but the feed's `{setting}` setting needs a value. Fill it in, or remove the row."
-    )
-    return [BadValue(fault, index, "empty") for index in pc.indices_nonzero(empty)[:MAX_FAULTS].to_pylist()]

@@ -152,6 +152,7 @@ class _LineCounter:
         self._blocks = blocks
         self._line = 1
         self._kept = b""
+        self._counted = 0, 0  # the last offset in `_kept` that was asked for, and the line ends before it
 
     def line_at(self, offset: int) -> int:
         while offset > self.start + len(self._kept) and (more := next(self._blocks, None)) is not None:
@@ -159,7 +160,13 @@ class _LineCounter:
             cut -= self._kept[cut - 1 : cut] == b"\r"  # never between the two bytes of a line end
             self._line += line_ends(self._kept[:cut])
             self.start, self._kept = self.start + cut, self._kept[cut:] + more
-        return self._line + line_ends(self._kept[: offset - self.start])
+            self._counted = 0, 0
+        end = offset - self.start
+        begin, ends = self._counted
+        if begin > end or self._kept[begin - 1 : begin + 1] == b"\r\n":
+            begin = ends = 0
+        self._counted = end, ends + line_ends(self._kept[begin:end])
+        return self._line + self._counted[1]
 
 
 def _as_utf8(raw: bytes, decoder: codecs.IncrementalDecoder, is_utf8: bool) -> bytes:

@@ -121,6 +121,9 @@ class ReadingSettings(BaseModel):
         default=None, description="How many rows at the end are left out; 0 if every row is data."
     )
     allow_short_rows: Flag = Field(default=False, description="Fill a row that ends early with NULL.")
+    max_bad_rows: Annotated[int, whole_number(0, 100_000)] = Field(
+        default=0, description="Set up to this many faulty rows aside, and load the rest."
+    )
     sheet: Text | None = Field(default=None, description="The workbook sheet to read.")
     sheets: Texts = Field(default=(), description='Sheets to load, each to a table of its own; "*" for all.')
     rows_at: Text | None = Field(

@@ -6,6 +6,8 @@ import gzip
 import io
 import json
 import random
+import re
+from collections import ChainMap
 from unittest import mock
 
 import pyarrow as pa
@@ -16,6 +18,7 @@ from hypothesis import strategies as st
 from benchmarks.formats import files
 from dropflow.errors import BadFile
 from dropflow.formats import read_parts, text
+from dropflow.formats.proposal import propose_settings
 from dropflow.settings import FeedSettings
 from tests.unit.formats.reading import parquet, parts, read, rows, unzipped, workbook, zipped
 
@@ -183,3 +186,37 @@ def test_a_mutated_ordinary_file_raises_nothing_but_bad_file(tmp_path, name, tri
         except BadFile:
             refused += 1
     assert refused > tries // 10
+
+
+UNTIDY = [
+    'Stock\n\n"id","name",sum\n1,"a, ""b""",2.5\n# x\n2,="007",(3)\nTotal,,-0.5\nPage 1 of 1\n',
+    'id\tIn\t\n\tam\tpm\r\n1\t"\t\\N\r\n\r\nid\tname\n',
+    "ID   SUM\n--   ---\n1    $10\n2    5%\n",
+    "'id';'day'\n1;'4 Sept 26'\n2;31.12.99\n",
+]
+SOME_SETTINGS = [
+    *({"separator": each} for each in ("space", "none", "tab", "'")),
+    *({"header_rows": count} for count in (0, 2)),
+    *(
+        {"header_row": 2},
+        {"footer_rows": 2},
+        {"columns": ["id", "b"]},
+        {"skip_rows": "#*"},
+        {"quote": "none"},
+    ),
+    *({"quote": "single"}, {"escape": "backslash"}, {"allow_short_rows": True}, {"max_bad_rows": 2}),
+    *({"types": {"sum": "numeric", "day": "date"}}, {"decimal_mark": ","}, {"key": "id"}),
+]
+
+
+def test_a_mutated_untidy_file_raises_nothing_but_bad_file_under_any_settings(tries=1000, seed=7):
+    chance, loaded = random.Random(seed), 0
+    for _ in range(tries):
+        content = mutated(chance, mutated(chance, chance.choice(UNTIDY).encode()))
+        stated = dict(ChainMap(*chance.sample(SOME_SETTINGS, chance.randrange(4))))
+        name = "a.csv"
+        if chance.random() < 0.05:
+            lines = re.sub(r"[^ -~\n]", ",", content.decode("latin-1")).splitlines()
+            content, name = workbook(Data=[line.split(",") for line in lines]), "a.xlsx"
+        loaded += not propose_settings(io.BytesIO(content), name, FeedSettings(**stated)).fault
+    assert loaded > tries // 10

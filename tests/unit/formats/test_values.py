@@ -131,7 +131,7 @@ def test_key_and_required_columns_need_a_value_in_every_row(setting):
 
 def test_a_column_has_one_currency():
     message = reason("id,sum\n1,$5\n2,6\n3,€7\n", types={"sum": "numeric"}, **POINT)
-    assert "Line 4, column sum: '€7' is in €, but an earlier value" in message
+    assert "Line 4, column sum: '€7' is in '€', but an earlier value" in message
 
 
 @pytest.mark.parametrize(

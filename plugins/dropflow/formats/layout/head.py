@@ -58,14 +58,13 @@ def find_layout(sample: Sequence[Row], settings: FeedSettings, known: Collection
     if count == 0:
         first = settings.header_row or sample[0].number
         return Layout((), first, first, Profile(rows), _note_above(sample[:0], settings, unit))
-    if len(rows) < (count or 1):
-        raise BadFile("The file ends before its header does. Send it again with column names.")
-
     head = _Head(rows, {*known, *settings.types, *settings.key, *settings.required}, unit)
-    index = 0 if settings.header_row else head.start(count)
+    index = 0 if settings.header_row or not rows else head.start(count)
+    end = index + (count or 1)
+    if len(rows) < end:
+        raise BadFile("The file ends before its header does. Send it again with column names.")
     if count is None:
         head.check(index, is_stated=bool(settings.header_row))
-    end = index + (count or 1)
     above = [row for row in sample if row.number < rows[index].number]
     notes = _note_above(above, settings, unit)
     return Layout(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dropflow.formats.faults import MAX_FAULTS, Cure, Refusal
+from dropflow.formats.faults import Cure, Refusal, fault_cap
 from dropflow.formats.raw import shown
 from dropflow.formats.values.documents import json_value
 from dropflow.formats.values.fixed_moments import convert_fixed
@@ -74,7 +74,7 @@ class Converter:
         faults = []
         if errors:
             is_faulty = pc.is_in(encoded.indices, pa.array(errors, pa.int32()))
-            for index in pc.indices_nonzero(is_faulty)[:MAX_FAULTS].to_pylist():
+            for index in pc.indices_nonzero(is_faulty)[: fault_cap(settings)].to_pylist():
                 faults.append(
                     self._fault(values[index].as_py(), index, errors[encoded.indices[index].as_py()])
                 )
@@ -92,7 +92,7 @@ class Converter:
                     converted[position] = self._convert(text)
                 except ValueError as error:
                     errors[position] = error
-                    if len(errors) == MAX_FAULTS:
+                    if len(errors) == fault_cap(self._settings):
                         break
                 else:
                     if len(remembered) < _MAX_REMEMBERED and len(value) < 50:

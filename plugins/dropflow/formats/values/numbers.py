@@ -88,7 +88,7 @@ class Numbers:
             return None
         if units and units[0] != (self._currency or units[0]):
             raise ValueError(
-                f"is in {units[0]}, but an earlier value of the column is in {self._currency}. "
+                f"is in {units[0]!r}, but an earlier value of the column is in {self._currency!r}. "
                 "Put the currency in a column of its own, or declare this one as text"
             )
         self._currency = units[0] if units else self._currency

@@ -66,7 +66,7 @@ def formatted(number: float, number_format: str, is_1904: bool, place: tuple[str
             return moment.date() if kind == "date" and moment.time() == time() else moment
     except (OverflowError, ValueError):
         pass
-    raise BadFile(f"{cell_place(*place)} is formatted as a date, but {number:.15g} is not one. Correct it.")
+    raise BadFile(f"{cell_place(*place)} is formatted as a date, but '{number:.15g}' is none. Correct it.")
 
 
 @lru_cache(maxsize=1024)
