@@ -124,6 +124,9 @@ class _Reader:
         lines = data if is_last else data[: _after_last_line_end(data, len(data) - data.endswith(b"\r"))]
         if not lines:
             return 0
+        if lines.isspace():  # many blank lines say no more than one
+            yield block_of_rows([(offset, [""] * len(self.header))], self._line)
+            return len(lines)
         quote = (self._dialect.quote or "\0").encode()
         piece = lines if is_last else _without_open_quote(lines, quote)
         if columns := self._split(piece):

@@ -7,16 +7,12 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from dropflow.errors import BadFile
-from dropflow.formats import limits
 from dropflow.formats.damage import refusing_damage
 from dropflow.formats.json_text import hex_text, json_text
-from dropflow.formats.parquet_footer import Chunk, column_chunks
+from dropflow.formats.parquet_opening import open_parquet
 from dropflow.formats.raw import (
-    BLOCK_SIZE,
-    ROWS_PER_BLOCK,
     Block,
     DeclaredTypes,
     RawTable,
@@ -27,7 +23,6 @@ from dropflow.formats.raw import (
 )
 from dropflow.settings import FeedSettings
 
-_MAX_LIST_VALUES = limits.MAX_CELL_BYTES // 2  # each takes a character and a comma
 _BINARY = (
     pa.types.is_binary,
     pa.types.is_large_binary,
@@ -38,17 +33,8 @@ _BINARY = (
 
 def read_parquet(file: BinaryIO, limit: int, settings: FeedSettings) -> RawTable:
     with refusing_damage("Parquet"):
-        parquet = _open(file)
-        schema, metadata = parquet.schema_arrow, parquet.metadata
-        size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-        # A few bytes can say that one value comes a billion times, so each counts as a byte at least.
-        chunks = list(column_chunks(file))
-        _check_size(max(size, metadata.num_rows, sum(chunk.values for chunk in chunks)), limit)
-        repeats = _longest_values(file, metadata, chunks, limit)
-        if _has_far_moments(file, metadata):
-            parquet = _open(file, coerce_int96_timestamp_unit="us")
-    rows_per_block = min(metadata.num_rows * BLOCK_SIZE // max(size, 1), 4 * BLOCK_SIZE // max(repeats, 1))
-    rows_per_block = max(1, min(ROWS_PER_BLOCK, rows_per_block))
+        parquet, rows_per_block = open_parquet(file, limit)
+        schema = parquet.schema_arrow
 
     def blocks(types: DeclaredTypes) -> Iterator[Block]:
         rows_before = 0
@@ -74,84 +60,6 @@ def read_parquet(file: BinaryIO, limit: int, settings: FeedSettings) -> RawTable
     is_number = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     native = {at for at, kind in enumerate(schema.types) if any(test(kind) for test in is_number)}
     return RawTable(schema.names, blocks, "parquet", native)
-
-
-def _open(file: BinaryIO, **options: Any) -> pq.ParquetFile:
-    return pq.ParquetFile(
-        file,
-        buffer_size=limits.MIB,
-        pre_buffer=False,
-        page_checksum_verification=True,
-        **options,
-    )
-
-
-def _has_far_moments(file: BinaryIO, metadata: pq.FileMetaData) -> bool:
-    """Spark's INT96 is read as nanoseconds, which wrap around outside the years 1677 to 2262."""
-    columns = map(metadata.schema.column, range(metadata.num_columns))
-    paths = [column.path for column in columns if column.physical_type == "INT96"]
-    if not paths:
-        return False
-    batches = _open(file, coerce_int96_timestamp_unit="ms").iter_batches(columns=paths, use_threads=False)
-    leaves = (leaf for batch in batches for column in batch.columns for leaf in _leaves(column))
-    return any(
-        (pc.max(pc.abs(leaf.cast(pa.int64()))).as_py() or 0) >= 2**63 // 10**6
-        for leaf in leaves
-        if pa.types.is_timestamp(leaf.type)
-    )
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise BadFile(
-            f"The file unpacks to more than {limits.in_mib(limit)}, the limit for a Parquet file of its "
-            "size. If it is genuine, write it without compression and without dictionaries."
-        )
-
-
-def _longest_values(file: BinaryIO, metadata: pq.FileMetaData, chunks: list[Chunk], limit: int) -> int:
-    """About the most bytes that one row takes from dictionaries, which the declared sizes do not count.
-
-    The dictionaries are read unexpanded, and a file that they would blow up is refused.
-    """
-    suspects, fixed, longest = set(), 0, 0
-    for chunk in chunks:
-        column = metadata.schema.column(chunk.position)
-        if column.physical_type == "FIXED_LEN_BYTE_ARRAY":
-            fixed += chunk.values * column.length
-            longest = max(longest, column.length)
-        elif column.physical_type == "BYTE_ARRAY" and chunk.has_dictionary:
-            suspects.add(column.path)
-        if column.max_repetition_level and chunk.values > _MAX_LIST_VALUES * max(metadata.num_rows, 1):
-            raise BadFile(f"Column {shown(column.path)} has lists that are larger than the limit for a cell.")
-    size = fixed
-    if suspects:
-        packed = _open(file, read_dictionary=sorted(suspects))
-        for batch in packed.iter_batches(ROWS_PER_BLOCK, columns=sorted(suspects), use_threads=False):
-            sizes = [_expanded(each) for column in batch.columns for each in _leaves(column)]
-            size += sum(total for total, _ in sizes)
-            longest = max(longest, sum(most for _, most in sizes))
-            _check_size(size, limit)
-    _check_size(size, limit)
-    return longest
-
-
-def _leaves(values: pa.Array) -> Iterator[pa.Array]:
-    if isinstance(values.type, pa.BaseExtensionType):
-        yield from _leaves(values.storage)
-    elif pa.types.is_nested(values.type):
-        for inner in values.flatten() if pa.types.is_struct(values.type) else [values.values]:
-            yield from _leaves(inner)
-    else:
-        yield values
-
-
-def _expanded(values: pa.Array) -> tuple[int, int]:
-    """The bytes of all the values of a dictionary array, and of its longest."""
-    if not pa.types.is_dictionary(values.type) or pa.types.is_decimal(values.type.value_type):
-        return 0, 0
-    lengths = pc.binary_length(values.dictionary).take(values.indices)
-    return pc.sum(lengths).as_py() or 0, pc.max(lengths).as_py() or 0
 
 
 def _locate(rows_before: int, index: int) -> str:

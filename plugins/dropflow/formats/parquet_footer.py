@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 # Numbers of fields and of encodings, from parquet.thrift.
-_ROW_GROUPS, _COLUMNS, _DETAILS, _ENCODINGS, _VALUE_COUNT = 4, 1, 3, 2, 5
+_ROW_GROUPS, _COLUMNS, _DETAILS, _ENCODINGS, _VALUE_COUNT, _SIZE = 4, 1, 3, 2, 5, 6
 _DICTIONARY_ENCODINGS = {2, 8}
+_PREFIX_ENCODING = 7
 # Thrift's types.
 _TRUE, _FALSE, _BYTE, _DOUBLE, _BINARY, _STRUCT = 1, 2, 3, 7, 8, 12
 _INTEGERS, _LISTS = (4, 5, 6), (9, 10)
@@ -19,7 +20,9 @@ _INTEGERS, _LISTS = (4, 5, 6), (9, 10)
 class Chunk(NamedTuple):
     position: int  # of its column, among the schema's leaves
     values: int
+    size: int  # in bytes, uncompressed but still encoded
     has_dictionary: bool
+    shares_prefixes: bool  # a value may start with all of the one before it
 
 
 def column_chunks(file: BinaryIO) -> Iterator[Chunk]:
@@ -29,8 +32,13 @@ def column_chunks(file: BinaryIO) -> Iterator[Chunk]:
     for group in _value(io.BytesIO(file.read(size)), _STRUCT)[_ROW_GROUPS]:
         for position, column in enumerate(group[_COLUMNS]):
             details = column[_DETAILS]
-            has_dictionary = not _DICTIONARY_ENCODINGS.isdisjoint(details[_ENCODINGS])
-            yield Chunk(position, max(details[_VALUE_COUNT], 0), has_dictionary)
+            yield Chunk(
+                position,
+                max(details[_VALUE_COUNT], 0),
+                max(details[_SIZE], 0),
+                not _DICTIONARY_ENCODINGS.isdisjoint(details[_ENCODINGS]),
+                _PREFIX_ENCODING in details[_ENCODINGS],
+            )
 
 
 def _value(data: BinaryIO, kind: int) -> Any:

@@ -323,3 +323,7 @@ def test_a_longer_file_starts_with_the_same_rows():
         lines = [";".join(row) + "\n" for row in [header, *body]]
         cut = chance.randint(1, len(lines))
         assert rows("".join(lines[:cut])) == rows("".join(lines))[: cut - 1]
+
+
+def test_nothing_but_headers_is_refused_early():
+    assert "again and again" in reason(HEADER * 20_000)

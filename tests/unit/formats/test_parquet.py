@@ -85,3 +85,10 @@ def test_a_dictionary_that_repeats_one_large_value_is_refused_unexpanded(nest):
     )
     assert len(content) < 20_000
     assert "unpacks to more" in reason(content, "a.parquet")
+
+
+def test_values_that_share_a_large_prefix_are_refused_early(monkeypatch):
+    monkeypatch.setattr(limits, "UNPACK_ALLOWANCE", limits.MIB)
+    delta = {"use_dictionary": False, "column_encoding": {"v": "DELTA_BYTE_ARRAY"}}
+    assert "unpacks to more" in reason(parquet({"v": ["x" * 10_000] * 1000}, **delta), "a.parquet")
+    assert rows(parquet({"v": ["ab", "abc"]}, **delta), "a.parquet") == [["ab"], ["abc"]]

@@ -22,6 +22,7 @@ from dropflow.formats.raw import Block, RowFault, text_bytes
 from dropflow.settings import FeedSettings
 
 _MAX_FOOTER_ROWS = 30
+_MANY_REPEATS = 10_000
 _MAX_NOTED = 3  # rows of one kind that a note names
 _MAX_DATA_LABELS = 50  # with more, "Total" is a word of this file's data
 _OF_FIGURES = b"0123456789.,:/+-% TZ"
@@ -163,6 +164,8 @@ class _Body:
             self._leave_out(held, index, "a line of dashes")
         elif is_whole and _folded(cells) in self._headers and len(cells) > 1:
             self._leave_out(held, index, "a repeated header")
+            if self._counts["a repeated header"] > max(_MANY_REPEATS, (held.start + index) * 0.9):
+                raise BadFile("The file is its header, again and again. Export it anew.")
         elif self._asks and _folded(cells) in self._headers and is_whole:
             self._doubt(held, index, "may be the header again")
         elif self._asks and _is_comment(cells, is_whole, self._profile.column(0)):

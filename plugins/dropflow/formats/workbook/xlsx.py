@@ -133,7 +133,7 @@ class XlsxSurveyor:
             return None
         further_right = _beyond(column_letters(survey.columns - 1), string.ascii_uppercase)
         further_down = _beyond(last[2].decode(), string.digits)
-        unusual = rf'{_UNUSUAL}|<c r="(?:{further_right})|<c r="[A-Z]+(?:{further_down})'
+        unusual = rf'{_UNUSUAL}|<c r="(?:{further_right}|[A-Z]+(?:{further_down}))[^>]*[^/>]>'  # not empty
         misread = [
             rf' s="({"|".join(styles)})"(?: t="n")?>(?:<f[^<]*(?:</f>)?)?<v>({_MISREAD[kind]})</v>'
             for kind, styles in self._styles.items()
@@ -150,7 +150,7 @@ class XlsxSurveyor:
                     ):
                         self._set_number(survey, int(at[2]) - 1, _column(at[1]), found[1], found[2])
         survey.rows = max(survey.rows, int(last[2]))
-        survey.cells += len(piece) // (2 * _LEAST_CELL_BYTES)
+        survey.cells += len(piece) // (2 * _LEAST_CELL_BYTES)  # an estimate, as counting takes long
         return int(last[2]) - 1
 
     def _go_through(self, piece: bytes, survey: Survey, row: int) -> int:
