@@ -27,15 +27,22 @@ _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 
 @dataclass(frozen=True)
 class Proposal:
-    """:param fault: what still keeps the file from loading with these settings."""
+    """A settings file.
+
+    :param fault: what still keeps the file from loading with these settings.
+    :param cures: the settings that were added or changed to make it load, as plain YAML values.
+    """
 
     text: str
     fault: BadFile | None
+    cures: dict[str, Any]
 
 
-def propose_settings(file: BinaryIO, name: str, settings: FeedSettings) -> Proposal:
+def propose_settings(
+    file: BinaryIO, name: str, settings: FeedSettings, *, with_types: bool = True
+) -> Proposal:
     """YAML that keeps `settings`. Its comments give the reason for each addition, and the doubts."""
-    document = _plain(settings.stated())
+    given = document = _plain(settings.stated())
     comments = ["Proposed from one file. Check it, then save it as config/feeds/NAME.yaml."]
     for _ in range(_MAX_CURES):
         if not (fault := _fault(file, name, settings)):
@@ -48,11 +55,12 @@ def propose_settings(file: BinaryIO, name: str, settings: FeedSettings) -> Propo
         document, settings = document | _plain(cure), cured
     else:
         fault = _fault(file, name, settings)
-    doubts = [] if fault else add_types(file, name, settings, document)
+    cures = {key: value for key, value in document.items() if value != given.get(key)}
+    doubts = add_types(file, name, settings, document) if with_types and not fault else []
     if document.get("separator") in SEPARATOR_NAMES:
         document["separator"] = SEPARATOR_NAMES[document["separator"]]
     body = yaml.safe_dump(document, sort_keys=False, allow_unicode=True) if document else ""
-    return Proposal(_commented(comments) + body + _commented(doubts), fault)
+    return Proposal(_commented(comments) + body + _commented(doubts), fault, cures)
 
 
 def _fault(file: BinaryIO, name: str, settings: FeedSettings) -> BadFile | None:

@@ -40,12 +40,13 @@ def notes(content, name="file.csv", **settings):
 
 
 def cured(content, name="file.csv", **settings):
-    """A refused file, read with the settings that are proposed for it, less their new types."""
+    """A refused file, read with the settings that are proposed for it."""
     reason(content, name, **settings)
-    proposal = propose_settings(opened(content), name, FeedSettings(**settings))
+    proposal = propose_settings(opened(content), name, FeedSettings(**settings), with_types=False)
     assert not proposal.fault, proposal.fault
-    stated = parse_settings(proposal.text, "the proposal").stated()
-    return read(content, name, **stated | {"types": settings.get("types", {})})
+    proposed = parse_settings(proposal.text, "the proposal")
+    assert proposed == FeedSettings(**settings | proposal.cures)
+    return read(content, name, **proposed.stated())
 
 
 def zipped(members):

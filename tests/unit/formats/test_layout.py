@@ -129,6 +129,7 @@ def test_totals_in_other_spellings():
         (HEADER + "(name),(count),(each)\n" + BODY, "units"),
         (",Stock,\npart,now,now\n" + BODY, "header_rows: 2"),
         ("Item,Stock,\n,pieces,cost\n" + BODY, "header_rows: 2"),
+        ("Item,Stock,\n,pieces,cost\n,pcs,EUR\n" + BODY, "header_rows: 3"),
         ("Stock, East, March\n" + TABLE, "header_row: 2"),
         ("Site,East\nHolder,Kim\n\n" + TABLE, "header_row"),
         (TABLE + "Source: our own count,,\n", "footer"),

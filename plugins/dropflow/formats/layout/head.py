@@ -13,6 +13,7 @@ from dropflow.formats.layout import evidence
 from dropflow.formats.layout.rows import Profile, Row, quoted, skip_pattern
 from dropflow.formats.raw import shown
 from dropflow.settings import FeedSettings
+from dropflow.settings.reading import MAX_HEADER_ROWS
 
 _MAX_BLOCK_ROWS = 15  # a block above the table that is longer is a table itself
 
@@ -57,7 +58,7 @@ def find_layout(sample: Sequence[Row], settings: FeedSettings, known: Collection
     count = 0 if settings.columns else settings.header_rows
     if count == 0:
         first = settings.header_row or sample[0].number
-        return Layout((), first, first, Profile(rows), _note_above(sample[:0], settings, unit))
+        return Layout((), first, first, Profile(rows), _note_above((), settings, unit))
     head = _Head(rows, {*known, *settings.types, *settings.key, *settings.required}, unit)
     index = 0 if settings.header_row or not rows else head.start(count)
     end = index + (count or 1)
@@ -127,12 +128,22 @@ class _Head:
         if body and evidence.continues_header(header, body[0], self.below(index + 1)):
             is_title = not is_stated and not body[0].after_gap and self._reads_as_title(index)
             is_title &= not is_known
+            count = self._header_length(index)
             raise Refusal(
                 f"{self._said(index + 1)} looks like part of the header, or like its units. Set "
-                f"`header_rows: 2` for the feed if it is, `header_row: {body[0].number}` if it is the header "
-                "alone, or `header_rows: 1` if it is data.",
-                {"header_row": body[0].number} if is_title else {"header_rows": 2},
+                f"`header_rows: {count}` for the feed if it is, `header_row: {body[0].number}` if it is the "
+                "header alone, or `header_rows: 1` if it is data.",
+                {"header_row": body[0].number} if is_title else {"header_rows": count},
             )
+
+    def _header_length(self, index: int) -> int:
+        """How many rows a header of two or more seems to have."""
+        rows, end = self._rows, index + 2
+        while end < min(len(rows), index + MAX_HEADER_ROWS):
+            if not evidence.continues_header(rows[end - 1], rows[end], self.below(end)):
+                break
+            end += 1
+        return end - index
 
     def _first_wide(self) -> int:
         """The first row that could be the header: narrow rows come before it, or rows and then a gap."""
@@ -179,13 +190,13 @@ class _Head:
     def _check_preamble(self, index: int) -> None:
         rows, number = self._rows, self._rows[index].number
         if self._may_be_header_row(index) and len(rows[index - 1].cells) * 2 > len(rows[index].cells):
-            above = rows[index - 1]
+            above, count = rows[index - 1], self._header_length(index - 1)
             is_grouped = not all(map(str.strip, above.cells[: above.filled]))
             raise Refusal(
                 f"{self._said(index - 1)} names only some columns, so it may be a title or part of the "
                 f"header. Set `header_row: {number}` for the feed if it is a title, or "
-                f"`header_row: {above.number}` and `header_rows: 2` if it is not.",
-                {"header_row": above.number, "header_rows": 2} if is_grouped else {"header_row": number},
+                f"`header_row: {above.number}` and `header_rows: {count}` if it is not.",
+                {"header_row": above.number, "header_rows": count} if is_grouped else {"header_row": number},
             )
         # Several rows of several cells could be a table of their own.
         tabular = [at for at in range(index) if rows[at].filled > 1 and not _is_remark(rows[at])]
