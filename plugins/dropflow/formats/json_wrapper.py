@@ -32,7 +32,7 @@ def find_rows(text: TextFile, settings: FeedSettings, *, is_lines: bool) -> list
     if is_alone:
         _refuse_error(outline)
     arrays = dict(_arrays_of_rows(outline, ()))
-    if is_lines or not is_alone:
+    if not is_alone or (is_lines and len(outline) > 1):
         # A row may well hold a list of objects, such as an order's lines. A page of results has no id.
         is_page = not any(re.search(r"(?i)(?:^|_)id$", key) for key in outline) and len(arrays) == 1
         if not (

@@ -146,7 +146,7 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROW_BYTES", 2 * limits.MIB)
     assert "line 2 is longer" in reason('a,b\n1,"' + "x" * 5 * limits.MIB)
     monkeypatch.setattr(limits, "UNPACK_ALLOWANCE", limits.MIB)
-    assert "unpacks to more" in reason(gzip.compress(b"a,b\n" * limits.MIB))
+    assert "unpacks to more" in reason(gzip.compress(b"a,b\n" + b"1,2\n" * limits.MIB))
 
 
 @pytest.mark.parametrize(

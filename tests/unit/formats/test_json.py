@@ -79,6 +79,7 @@ def test_a_wrapper_with_nothing_else_gives_its_rows(monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROW_BYTES", 40)  # the wrapper is longer than a row may be
     assert read(f'{{"orders": {ROWS}}}', "a.json") == read(f'{{"a": {{"b": {ROWS}}}}}', "a.json") == CLEAN
     assert read('{"orders": []}', "a.json") == ([], [])
+    assert cured(f'{{"orders": {ROWS}}}', "a.jsonl") == CLEAN  # by its name, it could be one row
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,9 @@ CLEAN = (["part", "pieces", "cost"], cells(BODY))
         "company,staff\nAlpha,12\nTotal Wine,300\nBeta,30\n",
         "sex,year,people\nTotal,2024,9\nMale,2024,4\nFemale,2024,5\nTotal,2025,9\nMale,2025,3\n",
         "sex,year,people\nMale,2024,4\nFemale,2024,5\nTotal,2024,9\nMale,2025,3\nFemale,2025,3\nTotal,2025,6\n",
+        "measure,n\nTotal orders,10\nTotal sales,10\n",
+        "Fonds,2024\nNord,1.5\nSüd,2.5\n",
+        "shop,202601,202602\nEast,1,2\n",
         "player,goals\nKim,2\nLou,3\nMax,5\n",
         "land,1990,2000,2010\nPeru,21,26,29\nChad,6,8,11\n",
         "country,2025\nPeru,34\nChad,18\n",
@@ -95,6 +98,7 @@ def test_a_clean_file_loses_nothing_and_raises_no_question(content):
         ("# made by a script, on Monday, at noon\n# do not edit\n" + TABLE, "lines 1 to 2"),
         (TABLE + "Total,41,4.50\n", "totals: line 5"),
         (TABLE + "\nGrand Total:,41,\n", "totals: line 6"),
+        (TABLE + "Overall,41,4.5\n", "totals"),
         (TABLE + "SUMME,41,4.5\n", "totals"),
         (TABLE + "Total,41,1.50\n", "totals"),
         (TABLE + ",41,4.50\n", "totals"),
@@ -130,6 +134,7 @@ def test_totals_in_other_spellings():
         (",Stock,\npart,now,now\n" + BODY, "header_rows: 2"),
         ("Item,Stock,\n,pieces,cost\n" + BODY, "header_rows: 2"),
         ("Item,Stock,\n,pieces,cost\n,pcs,EUR\n" + BODY, "header_rows: 3"),
+        ("Stock,March,2026\n" + TABLE, "header_row: 2"),
         ("Stock, East, March\n" + TABLE, "header_row: 2"),
         ("Site,East\nHolder,Kim\n\n" + TABLE, "header_row"),
         (TABLE + "Source: our own count,,\n", "footer"),
@@ -202,6 +207,10 @@ def test_no_row_is_passed_over_as_a_title_without_evidence(content):
 )
 def test_a_second_table_is_refused(more):
     assert "second table" in reason(TABLE + more)
+
+
+def test_a_second_header_over_a_column_of_ids():
+    assert cured("Id,Name\nKennung,Bezeichnung\n1,Kim\n2,Lou\n")[1] == [["1", "Kim"], ["2", "Lou"]]
 
 
 def test_a_second_table_of_words_is_refused():

@@ -11,7 +11,7 @@ _MOMENT = rf"\d{{1,4}}[-/.:]\d{_CLOCK}|(?:\d{{1,4}}[-./\s]{{1,2}})?{_MONTH}[-,/\
 
 is_number = re.compile(_NUMBER, re.IGNORECASE).fullmatch
 is_figure = re.compile(rf"{_NUMBER}|\s*\+?(?:{_MOMENT})\s*", re.IGNORECASE).fullmatch
-is_year = re.compile(r"\s*(?:1[89]|20)\d\d(?:\.0)?\s*").fullmatch
+is_year = re.compile(r"\s*(?:1[89]|20)\d\d(?:\.0|0[1-9]|1[0-2])?\s*").fullmatch  # or a month: 202603
 is_address = re.compile(r"\s*(?:[\w.+-]{1,64}@[\w-]+\.[\w.-]+|https?://\S+)\s*").fullmatch
 _is_dotted_date = re.compile(r"\s*\d{1,4}\.\d\d?\.(?:\d\d|\d{4})\s*").fullmatch
 _is_rule = re.compile(r"[-=_+:|\s]*").fullmatch

@@ -8,6 +8,8 @@ from dropflow.formats.known import meaning
 from dropflow.formats.layout import cells as looks
 from dropflow.formats.layout.rows import Profile, Row
 
+_is_fraction = re.compile(r"-?\d+[.,]\d+").fullmatch
+
 
 def is_known_header(row: Row, known: Collection[str]) -> bool:
     """Whether most of its cells are headings that the feed has had, or names that its settings use."""
@@ -64,7 +66,9 @@ def data_cell(row: Row, below: Profile) -> str | None:
 
 
 def _fits(figure: str, column: list[str]) -> bool:
-    """A figure over words, or a date over numbers, may well be a heading."""
+    """A figure over words, a date over numbers, or a year over fractions may well be a heading."""
+    if column and looks.is_year(figure) and figure.isdigit() and all(map(_is_fraction, column)):
+        return False
     return not column or any(
         looks.is_figure(cell) and looks.is_moment(cell) == looks.is_moment(figure) for cell in column
     )
@@ -150,4 +154,5 @@ def continues_header(header: Row, row: Row, below: Profile) -> bool:
     # One word among figures is often a remark, such as "free". So is a word that comes again below.
     if any(cell.strip() in column for cell in words for column in below.columns):
         return False
-    return len(set(words)) > 1 or fills_gaps or lacks_label or looks.is_heading_word(words[0])
+    is_over_ids = below.figures[0] == 0 and row.cells[0] == words[0] and len(re.findall(r"\D", words[0])) > 2
+    return is_over_ids or len(set(words)) > 1 or fills_gaps or lacks_label or looks.is_heading_word(words[0])

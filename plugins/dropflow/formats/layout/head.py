@@ -123,11 +123,9 @@ class _Head:
         """Refuse a header that may be a row of data, or only the first of two."""
         header, *body = self._rows[index:]
         is_known = evidence.is_known_header(header, self._known)
-        if not is_stated and not is_known and (cell := evidence.data_cell(header, self.below(index))):
-            raise self._no_header(index, cell)
+        cell = None if is_stated or is_known else evidence.data_cell(header, self.below(index))
         if body and evidence.continues_header(header, body[0], self.below(index + 1)):
-            is_title = not is_stated and not body[0].after_gap and self._reads_as_title(index)
-            is_title &= not is_known
+            is_title = cell or (not (is_stated or is_known) and self._reads_as_title(index))
             count = self._header_length(index)
             raise Refusal(
                 f"{self._said(index + 1)} looks like part of the header, or like its units. Set "
@@ -135,6 +133,8 @@ class _Head:
                 "header alone, or `header_rows: 1` if it is data.",
                 {"header_row": body[0].number} if is_title else {"header_rows": count},
             )
+        if cell:
+            raise self._no_header(index, cell)
 
     def _header_length(self, index: int) -> int:
         """How many rows a header of two or more seems to have."""

@@ -17,6 +17,7 @@ LABEL_HINTS = tuple(hint.encode() for hint in ("tota", "sum", "gesamt", "som", "
 LABEL = (
     r"(?i)^\W*(?:(?:grand|sub|end|zwischen)[- ]?)?(?:totals?|totaal|totale|totalt|sum|summe|summa|suma|somme"
     r"|gesamt(?:summe|betrag)?|insgesamt)(?:$|[^a-z])|\stotal\W*$|^\s*[合总総小][计計]\s*$"
+    r"|^\s*(?:overall|all|alle)\s*$"
 )
 is_label = re.compile(LABEL).search
 _is_never_a_name = re.compile(r"(?i)\W*(?:grand|sub|gesamt|summe|totals|sum\b)|.*:\s*$").match
@@ -80,6 +81,8 @@ class Totals:
             if has_own_text or self._rows < 2 or matches < figures:
                 return "data"
             return "total" if matches > 1 else "doubt"
+        if self._rows < 2 and not _is_never_a_name(label) and len(label.split()) > 1:
+            return "data"  # `Total sales` may equal `Total orders` by chance
         if not has_own_text and (matches == figures or (is_last and matches * 2 >= figures)):
             return "total"
         if matches and (is_last or not has_own_text) and (is_last or not all(map(str.strip, cells))):
