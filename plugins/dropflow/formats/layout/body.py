@@ -130,7 +130,8 @@ class _Body:
             for each in self._header_leads
             if each and each.encode().lower() in lowered
         ]
-        seeks_totals = self._settings.footer_rows != 0 and len(self._totals.data_labels) < _MAX_DATA_LABELS
+        seeks_totals = self._settings.footer_rows != 0 and bool(self._profile.figures)
+        seeks_totals &= len(self._totals.data_labels) < _MAX_DATA_LABELS
         if seeks_totals and any(hint in lowered for hint in totals.LABEL_HINTS):
             labelled = pc.match_substring_regex(lead, totals.LABEL)
             data = pa.array(self._totals.data_labels, pa.string())

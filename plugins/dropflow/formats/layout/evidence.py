@@ -154,5 +154,6 @@ def continues_header(header: Row, row: Row, below: Profile) -> bool:
     # One word among figures is often a remark, such as "free". So is a word that comes again below.
     if any(cell.strip() in column for cell in words for column in below.columns):
         return False
-    is_over_ids = below.figures[0] == 0 and row.cells[0] == words[0] and len(re.findall(r"\D", words[0])) > 2
+    ids, first = below.column(0), row.cells[0].strip()
+    is_over_ids = len(ids) > 1 and all(map(str.isdigit, ids)) and first in words and len(first) > 2
     return is_over_ids or len(set(words)) > 1 or fills_gaps or lacks_label or looks.is_heading_word(words[0])
