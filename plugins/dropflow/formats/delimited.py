@@ -26,7 +26,7 @@ from dropflow.settings import NO_SEPARATOR, FeedSettings
 
 _HEAD_BYTES = 1 << 20
 _END_OF_FILE = b"\x1a"  # DOS programs write it after the last line
-_TEXT_GUARD = r'^="([^"]*)"$'  # how exports keep a spreadsheet from dropping leading zeros
+_TEXT_GUARD = r'^="((?:[^"]|"")*)"$'  # how exports keep a spreadsheet from dropping leading zeros
 
 
 def read_delimited(
@@ -155,8 +155,7 @@ class _Reader:
     def _unguarded(self, block: Block, piece: bytes) -> Block:
         if self._dialect.quote != '"' or b'"' not in piece or b'="' not in piece:
             return block
-        columns = [pc.replace_substring_regex(each, _TEXT_GUARD, r"\1") for each in block.columns]
-        return replace(block, columns=[pc.if_else(pc.equal(each, ""), None, each) for each in columns])
+        return replace(block, columns=list(map(_without_guards, block.columns)))
 
     def _split(self, piece: bytes) -> list[pa.Array] | None:
         width = len(self.header) + self._extra
@@ -251,6 +250,12 @@ class _Reader:
 
     def _line(self, offset: int) -> str:
         return f"Line {self._text.line_at(offset)}"
+
+
+def _without_guards(values: pa.Array) -> pa.Array:
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(values, 2, -1), '""', '"')
+    cells = pc.if_else(pc.match_substring_regex(values, _TEXT_GUARD), inner, values)
+    return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
 def _after_last_line_end(data: bytes, before: int) -> int:

@@ -184,6 +184,7 @@ def test_what_programs_add_is_taken_off():
         ["4", "=A1"],
     ]
     assert rows("a,b\n1,2,\n3,4\n5,6,,\n \t, \n\x1a") == [["1", "2"], ["3", "4"], ["5", "6"]]
+    assert rows('n,v\n1,="=1+""1"""\n2,="a"&"b"\n') == [["1", '=1+"1"'], ["2", '="a"&"b"']]
     assert rows("note\na\x1fb\n") == [["a\x1fb"]]
 
 

@@ -33,6 +33,8 @@ CLEAN = (["part", "pieces", "cost"], cells(BODY))
         "measure,n\nTotal orders,10\nTotal sales,10\n",
         "Fonds,2024\nNord,1.5\nSüd,2.5\n",
         "shop,202601,202602\nEast,1,2\n",
+        "who,n,m\nKim,0,0\nLou,0,0\nMax,0,0\n,0,0\n",
+        "who,n\nKim,1\nLou,2\n,3\n",
         "player,goals\nKim,2\nLou,3\nMax,5\n",
         "land,1990,2000,2010\nPeru,21,26,29\nChad,6,8,11\n",
         "country,2025\nPeru,34\nChad,18\n",

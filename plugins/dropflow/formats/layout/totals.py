@@ -80,7 +80,9 @@ class Totals:
         if not label:
             if has_own_text or self._rows < 2 or matches < figures:
                 return "data"
-            return "total" if matches > 1 else "doubt"
+            # Zeros, or 1 and 2 before 3, add up by chance.
+            sums = {cell for cell in cells if is_number(cell) and re.search("[1-9]", cell)}
+            return "total" if len(sums) > 1 else "doubt" if sums and self._rows > 2 else "data"
         if self._rows < 2 and not _is_never_a_name(label) and len(label.split()) > 1:
             return "data"  # `Total sales` may equal `Total orders` by chance
         if not has_own_text and (matches == figures or (is_last and matches * 2 >= figures)):
