@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.stack import wait_until
 
-USES = ("plain", "names", "a", "b", "merged", "paused", "typo", "gone", "undo")
+USES = ("plain", "names", "a", "b", "merged", "paused", "typo", "gone", "undo", "held")
 
 
 @pytest.fixture(scope="module")
@@ -161,3 +161,65 @@ def test_retry_and_unload(stack, feeds):
 
     stack.make("unload", ID=load_id)
     assert stack.sql(f"SELECT * FROM {feed}") == []
+
+
+def test_a_held_file_is_accepted_and_files_wait_while_the_settings_are_gone(stack, feeds):
+    feed, settings = feeds.held, stack.root / "config" / "feeds" / f"{feeds.held}.yaml"
+    settings.write_text("mode: merge\nkey: id\n")
+    stack.drop(feed, "a.csv", "id,shop,amount\n1,North,10\n")
+    stack.drop(feed, "b.csv", "id,shop,net\n1,North,8\n")
+    wait_until(lambda: stack.files_in("quarantine", feed) == ["b.csv"], "the renamed column to be held")
+    [(load_id,)] = stack.sql("SELECT load_id FROM dropflow.files WHERE feed = %s AND name = 'b.csv'", feed)
+    stack.make("accept", ID=load_id)
+    assert stack.ledger(feed, 3)[2] == ("b.csv", "loaded", 1)
+
+    wait_until(lambda: not stack.files_in("processing", feed), "the file to be put away")
+    run_id = next_run(stack, feed)
+    text = settings.read_text()
+    settings.unlink()
+    stack.drop(feed, "c.csv", "id,net\n1,9\n")
+    assert stack.finish(f"feed_{feed}", run_id) == "failed"
+    assert f"{feed}.yaml is gone" in stack.make("status", check=False).stdout
+    settings.write_text(text)
+    stack.ledger(feed, 4)
+    assert stack.sql(f"SELECT id, amount, net FROM {feed}") == [("1", "10", "9")]
+
+
+FAILS_ONCE = """
+from datetime import date, timedelta
+
+from airflow.sdk import DAG, get_current_context, task
+
+from dropflow import DropSensor, drop_task
+
+
+@drop_task(retry_delay=timedelta(0))
+def handle(file):
+    attempt = get_current_context()["ti"].try_number
+    if file.path.name == "7.txt" and attempt == 1:
+        raise RuntimeError("not this time")
+    return file.path.name, date(2026, 3, attempt)
+
+
+@task
+def days(batches):
+    return {name: day.day for batch in batches for name, day in batch}
+
+
+with DAG("NAME", max_active_runs=1):
+    days(handle.expand(batch=DropSensor(task_id="wait", folder="incoming/NAME").output))
+"""
+
+
+def test_drop_task_returns_a_result_for_every_file_across_tries(stack):
+    name = f"results_{secrets.token_hex(3)}"
+    staging = stack.data / "incoming" / name / ".staging"
+    staging.mkdir(parents=True)
+    for number in range(12):
+        (staging / f"{number}.txt").write_text("x\n")
+    staging.rename(staging.with_name("batch"))
+    stack.add_dag(name, FAILS_ONCE.replace("NAME", name))
+    run_id = stack.trigger(name)
+    assert stack.finish(name, run_id) == "success"
+    assert stack.results(name, run_id)["days", -1] == {f"{n}.txt": 2 if n == 7 else 1 for n in range(12)}
+    (stack.root / "dags" / f"{name}.py").unlink()

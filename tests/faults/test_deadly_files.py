@@ -33,23 +33,18 @@ with DAG("NAME", schedule="@continuous", start_date=start, max_active_runs=1):
     handle.expand(batch=DropSensor(task_id="wait", folder="incoming/NAME").output)
 """
 
-# Acts as the kernel does when a file takes too much memory. Whoever handles a file locks a mark beside it.
+# Acts as the kernel does when a file takes too much memory: it kills whoever has the claimed file open.
 KILLER = """
 import os, pathlib, select, signal, sys
 print("watching", flush=True)
 while not select.select([sys.stdin], [], [], 0.01)[0]:
-    try:
-        marks = [
-            str(mark.stat().st_ino)
-            for file in pathlib.Path("/data/processing", sys.argv[1]).glob("*/batch/deadly.csv")
-            for mark in file.parents[1].glob(".attempt-*")
-        ]
-        for line in pathlib.Path("/proc/locks").read_text().splitlines():
-            *_, kind, _, access, pid, file, _, _ = line.split()
-            if (kind, access) == ("FLOCK", "WRITE") and file.split(":")[-1] in marks and int(pid) > 1:
-                os.kill(int(pid), signal.SIGKILL)
-    except (FileNotFoundError, ProcessLookupError):
-        pass
+    for link in pathlib.Path("/proc").glob("[0-9]*/fd/*"):
+        try:
+            target = os.readlink(link)
+            if target.startswith(f"/data/processing/{sys.argv[1]}/") and target.endswith("/deadly.csv"):
+                os.kill(int(link.parts[2]), signal.SIGKILL)
+        except OSError:
+            pass
 """
 
 

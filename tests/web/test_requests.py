@@ -60,8 +60,8 @@ def folder(stack, feed):
 def test_nobody_logged_out_sees_or_changes_anything(stack, feed, folder, bad_file):
     with httpx.Client(base_url=stack.url, headers={"Accept": "text/html"}) as nobody:
         answers = [nobody.get(path) for path in ("/drops/", bad_file, f"{bad_file}/download")]
-        answers += [nobody.post(f"{bad_file}/retry"), upload(nobody, feed)]
-    assert [answer.status_code for answer in answers] == [401] * 5
+        answers += [nobody.post(f"{bad_file}/retry"), nobody.post(f"{bad_file}/accept"), upload(nobody, feed)]
+    assert [answer.status_code for answer in answers] == [401] * 6
     assert not any(feed in answer.text or "bad.csv" in answer.text for answer in answers)
     assert os.listdir(folder) == []
 
@@ -71,6 +71,7 @@ def test_a_viewer_looks_but_cannot_upload_or_retry(user_with, feed, folder, bad_
         overview, details = viewer.get("/drops/").text, viewer.get(bad_file).text
         assert upload(viewer, feed).status_code == 403
         assert viewer.post(f"{bad_file}/retry").status_code == 403
+        assert viewer.post(f"{bad_file}/accept").status_code == 403
     assert feed in overview and ">Upload<" not in overview
     assert ">Download<" in details and ">Retry<" not in details
     assert os.listdir(folder) == []
@@ -193,6 +194,20 @@ def test_a_quarantined_file_is_downloaded_as_it_came_and_retried_once(stack, fee
     assert stack.admin.get(f"{page}/download").status_code == 404
     assert ">retried<" in stack.admin.get(page).text
     assert stack.ledger(feeds["live"], at_least=3).count(("again.csv", "quarantined", 0)) == 2
+
+
+def test_a_duplicate_is_accepted_once_and_a_faulty_file_never(stack, feeds, bad_file):
+    assert ">Accept<" not in stack.admin.get(bad_file).text
+    assert stack.admin.post(f"{bad_file}/accept").status_code == 409
+
+    feed, query = feeds["live"], "SELECT load_id FROM dropflow.files WHERE feed = %s AND state = 'duplicate'"
+    for name in ("one.csv", "two.csv"):
+        upload(stack.admin, feed, name)
+    wait_until(lambda: stack.files_in("archive", feed) == ["one.csv", "two.csv"], "both to be put away")
+    page = f"/drops/files/{stack.sql(query, feed)[0][0]}"
+    assert ">Accept<" in stack.admin.get(page).text
+    assert [stack.admin.post(f"{page}/accept").status_code for _ in range(2)] == [303, 409]
+    wait_until(lambda: len(stack.sql(f"SELECT FROM {feed}")) == 2, "the duplicate to load")
 
 
 def test_make_status_counts_the_feeds_and_fails_on_a_quarantined_file(stack, feeds, feed, folder, bad_file):
