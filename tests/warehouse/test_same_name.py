@@ -138,6 +138,18 @@ def test_a_corrected_file_is_not_taken_for_the_rest_of_the_refused_one(orders, r
     assert orders.rows("name") == [("Ann",)]
 
 
+@pytest.mark.parametrize(("resend", "ids"), [("append", "123"), ("replace", "3")])
+def test_json_lines_that_may_continue_a_table_or_replace_it_are_held_until_resend_says(orders, resend, ids):
+    orders.configure("mode: replace")
+    orders.load('{"id": 1, "v": "a"}\n', "a.jsonl")
+    assert orders.send('{"id": 1, "v": "b"}\n', "a.jsonl") == "loaded"
+    for number in (2, 3):
+        assert "`resend: append`" in orders.load(f'{{"id": {number}, "v": "b"}}\n', "a.jsonl").reason
+    orders.configure(f"mode: replace\nresend: {resend}")
+    orders.retry()
+    assert orders.rows("id") == [(each,) for each in ids]
+
+
 def test_after_an_hour_rows_with_no_header_are_held(orders):
     orders.load("name,city\nAnn,Leeds\n")
     orders.sql("UPDATE dropflow.files SET arrived_at = arrived_at - interval '61 minutes'")

@@ -2,23 +2,38 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 
 def make_directories(path: Path) -> None:
-    if not os.path.lexists(path.parent):
-        make_directories(path.parent)
     with suppress(FileExistsError):
-        path.mkdir()
+        try:
+            os.mkdir(path)
+        except FileNotFoundError:
+            make_directories(path.parent)
+            os.mkdir(path)
         give_to_parents_owner(path)
+
+
+def move(source: Path, target: Path) -> bool:
+    """Rename, making the target's folder if need be. False if the source has gone."""
+    try:
+        os.rename(source, target)
+    except FileNotFoundError:
+        make_directories(target.parent)
+        try:
+            os.rename(source, target)
+        except FileNotFoundError:
+            return False
+    return True
 
 
 def give_to_parents_owner(path: Path) -> None:
     """The containers' user may not be the host's, who must still be able to tidy up."""
     with suppress(OSError):
-        parent = path.parent.stat()
+        parent = os.stat(os.path.dirname(path) or ".")
         if (parent.st_uid, parent.st_gid) != (os.geteuid(), os.getegid()):
             os.chown(path, parent.st_uid, parent.st_gid, follow_symlinks=False)
 
@@ -48,17 +63,21 @@ def names_in(directory: Path) -> list[str]:
 
 
 def regular_files(
-    top: Path, *, skip: Callable[[str], bool], skip_folder: Callable[[str], bool] = lambda _: False
+    top: Path,
+    *,
+    skip: Callable[[str], bool],
+    skip_folder: Callable[[str], bool] = lambda _: False,
+    but: Container[str] = (),
 ) -> Iterator[tuple[str, os.stat_result]]:
     """Each regular file under `top`, by relative path. Follows no link. Only `top` has to stay put.
 
-    `skip` is asked about the names of files and of folders alike.
+    `skip` is asked about the names of files and of folders alike. `but` holds paths to leave out.
     """
     pending = [""]
     while pending:
         prefix = pending.pop()
         try:
-            with os.scandir(top / prefix) as listing:
+            with os.scandir(os.path.join(top, prefix) if prefix else top) as listing:
                 entries = [entry for entry in listing if not skip(entry.name)]
         except (FileNotFoundError, NotADirectoryError):
             if not prefix:
@@ -68,7 +87,7 @@ def regular_files(
             if entry.is_dir(follow_symlinks=False):
                 if not skip_folder(entry.name):
                     pending.append(f"{prefix}{entry.name}/")
-            elif entry.is_file(follow_symlinks=False):
+            elif entry.is_file(follow_symlinks=False) and prefix + entry.name not in but:
                 with suppress(FileNotFoundError):
                     yield prefix + entry.name, entry.stat(follow_symlinks=False)
 

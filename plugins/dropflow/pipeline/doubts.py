@@ -52,6 +52,14 @@ def about_repeats(shared: int, rows: int, earlier: Entry) -> str | None:
     )
 
 
+def about_more_rows(earlier: Entry) -> str:
+    return (
+        f"It came soon after {earlier}, has other rows, and has no header, so it may be the rest of that "
+        "file or a new one. Set `resend: append` for the feed if its sender appends, or `resend: replace` "
+        "if each file is the whole table, then retry it. Accepting it means the second."
+    )
+
+
 def _listed(names: Iterable[str]) -> str:
     every = list(names)
     more = f" and {len(every) - _NAMES_TO_SHOW} more" if every[_NAMES_TO_SHOW:] else ""

@@ -30,6 +30,7 @@ class FeedTables:
         self._is_alone = is_alone
         self._memories = memory.of_tables(connection, feed)
         self._tables: dict[str, Table] = {}
+        self._learned: object = None  # the last lesson, since most files teach what the one before did
 
     def __getitem__(self, suffix: str) -> Table:
         if suffix not in self._tables:
@@ -84,8 +85,12 @@ class FeedTables:
     def learn(self, part: Part, filled: Collection[str]) -> None:
         """:param filled: the columns in which the part had a value; none if it had no rows."""
         suffix = part.table_suffix
-        before, had_rows = self.columns(suffix), self.has_had_rows(suffix)
         headings, native = dict(zip(part.columns, part.headings, strict=True)), part.native_columns()
+        lesson = self[suffix], headings, native, filled
+        if lesson == self._learned:
+            return
+        self._learned = lesson
+        before, had_rows = self.columns(suffix), self.has_had_rows(suffix)
         written, types = spelling_of(part.settings), self[suffix].types
         after = {}
         for name, column in before.items():

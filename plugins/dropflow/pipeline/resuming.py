@@ -5,8 +5,9 @@ A sender that appends to a file that has been taken makes a new file, which star
 
 import codecs
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 
 import pyarrow as pa
@@ -24,17 +25,21 @@ _WEB_PAGE = re.compile(rb"\s*<(!doctype|html|\?xml)\b", re.IGNORECASE)
 _LINES_ABOVE_A_HEADER = 10
 
 
-def joined_if_resumed(alone: Content, sampler: Sampler, seen_at: datetime, arrived_at: datetime) -> Content:
-    previous = alone.history.previous(alone.name, seen_at)
+def joined_if_resumed(
+    alone: Content, sampler: Sampler, draft: Entry, when_unclear: Callable[[Entry], bool]
+) -> Content:
+    """:param when_unclear: asked, with the earlier file's entry, where the bytes allow both answers."""
+    previous = alone.history.previous(alone.name, draft.seen_at)
     if not previous or not previous.sha256 or previous.state == "unloaded":
         return alone
-    if min(seen_at, arrived_at) - previous.arrived_at > RESUME_WITHIN:
+    if min(draft.seen_at, draft.arrived_at) - previous.arrived_at > RESUME_WITHIN:
         return alone
     joined = replace(alone, previous=previous)
     try:
-        return joined if _Seam(joined, previous, sampler).is_inside_one_file() else alone
+        is_resumed = _Seam(joined, previous, sampler).is_inside_one_file()
     except PieceIsGone:
         return alone
+    return joined if is_resumed or (is_resumed is None and when_unclear(previous)) else alone
 
 
 class _Seam:
@@ -52,15 +57,14 @@ class _Seam:
         self._is_gzip = self._head.startswith(GZIP_MAGIC)
         self._was_refused = previous.state == "quarantined"
 
-    def is_inside_one_file(self) -> bool:
+    def is_inside_one_file(self) -> bool | None:
         if self._starts_anew():
             return False
         alone = self._sampler.sample(self._joined.own)
         if alone is None:
             return True
         if not alone.has_header:
-            # Such a file's start proves nothing, so only a row that was cut in two shows a resumed sender.
-            return alone.rows is None or (self._was_refused and not self._ended_line and self._reads_on())
+            return self._is_inside_headerless_file(alone)
         if self._is_gzip:
             return not self._is_mostly_known(alone) and not self._has_names_above_figures(alone)
         if not whole_lines(self._head):
@@ -94,6 +98,21 @@ class _Seam:
         above = {_letters(line) for line in lines[:_LINES_ABOVE_A_HEADER] if line.endswith(LINE_ENDS)}
         is_corrected = self._was_refused and not self._previous.bytes_before and len(new_lines) > 1
         return is_corrected and len(_letters(new_lines[0])) > 3 and _letters(new_lines[0]) in above
+
+    def _is_inside_headerless_file(self, alone: Sample) -> bool | None:
+        """Nothing marks the start of such a file. But a row cut in two shows a resumed sender, and rows
+        about the same things as before show a new file."""
+        if alone.rows is None:
+            return True
+        if not self._ended_line and not self._start.startswith((b"\r", b"\n")):
+            return self._was_refused and self._reads_on()
+        before = self._before
+        if not (before and before.first and alone.first) or self._start.lstrip().startswith(b"["):
+            return False
+        key = (*self._sampler.settings.key, *before.first.schema.names)[0]
+        if key not in before.first.schema.names or key not in alone.first.schema.names:
+            return False
+        return False if pc.any(pc.is_in(alone.first[key], before.first[key])).as_py() else None
 
     def _completes_first_line(self, alone: Sample) -> bool:
         together = self._sampler.sample(self._around())

@@ -67,7 +67,7 @@ def abridged(content: Content, loaded: int, sampler: Sampler) -> tuple[BinaryIO,
 
     None if the file is short, or if it is not plain where those lines start and end.
     """
-    if loaded <= 2 * LEAD_BYTES:
+    if loaded <= 2 * LEAD_BYTES or getattr(sampler.settings, "footer_rows", None):
         return None
     lead, last = whole_lines(content.read(0, LEAD_BYTES)), open_row(content.read(loaded - LEAD_BYTES, loaded))
     if last is None or b"\0" in lead or lead.startswith(GZIP_MAGIC):

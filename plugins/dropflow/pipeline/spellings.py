@@ -23,8 +23,8 @@ _PLAIN_NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 
 def spelling_of(settings: FeedSettings) -> Spelling:
     """Of the text that a sender writes under these settings."""
-    stated = settings.for_reading()
-    return {key: stated[key] for keys in _FORMATS.values() for key in keys if key in stated}
+    values = {key: getattr(settings, key) for keys in _FORMATS.values() for key in keys}
+    return {key: value for key, value in values.items() if value and value != "UTC"}
 
 
 def respell(values: pa.Array, kind: str, spellings: Sequence[Spelling], settings: FeedSettings) -> pa.Array:

@@ -62,11 +62,18 @@ class FileLoad:
         incoming, draft = self._incoming, self._incoming.entry
         content = Content(draft.name, opened.stream, draft.bytes, self._within.store, self._history)
         if self._is_name_known:
-            content = joined_if_resumed(content, self._sampler(), draft.seen_at, draft.arrived_at)
+            content = joined_if_resumed(content, self._sampler(), draft, self._is_more_of)
         incoming.previous = content.previous
         draft.began_at = content.previous.began_at if content.previous else draft.seen_at
         draft.bytes_before, draft.ends_line = content.bytes_before, content.ends_line()
         return content
+
+    def _is_more_of(self, previous: Entry) -> bool:
+        """It matters only in `replace`. The other modes end the same if it is a file of its own."""
+        resend = self._settings.resend
+        if self._settings.mode == "replace" and not resend:
+            self._ask({"resend": doubts.about_more_rows(previous)})
+        return self._settings.mode == "replace" and resend == "append"
 
     def _sampler(self) -> Sampler:
         return Sampler(self._incoming.entry.name, self._settings, self._tables.known(""))

@@ -39,10 +39,8 @@ class FolderSource:
         now = disk.file_system_time(self.root)
         with explaining_errors(self.places.waiting):
             for relative, status in disk.regular_files(
-                self.places.waiting, skip=lambda _: False, skip_folder=is_temporary
+                self.places.waiting, skip=lambda _: False, skip_folder=is_temporary, but=statuses
             ):
-                if relative in statuses:
-                    continue
                 if is_temporary(relative.rpartition("/")[2]):
                     is_coming = now - status.st_ctime < TRANSFER_PAUSE_SECONDS
                 else:
@@ -66,11 +64,11 @@ class FolderSource:
         """None if the file has changed or gone since it was seen. It goes to exactly one caller."""
         with explaining_errors(self.places.waiting):
             try:
-                status = (self.places.waiting / file.relative).lstat()
+                status = os.lstat(self._path_of(file.relative))
             except FileNotFoundError:
                 return None
             is_as_seen = disk.version(status) == disk.version(file.status)
-            return store.move_in(key, file.relative, file.marker) if is_as_seen else None
+            return store.move_in(key, file.relative, status.st_size, file.marker) if is_as_seen else None
 
     def _arrival(self, relative: str, status: os.stat_result, *, is_ready: bool) -> Arrival | None:
         with self._opened(relative) as fd:
@@ -83,10 +81,13 @@ class FolderSource:
             relative, identity, born or status.st_mtime, status.st_mtime, status.st_ctime, is_ready
         )
 
+    def _path_of(self, relative: str) -> str:
+        return os.path.join(self.places.waiting, relative)  # a tenth of the cost of a Path
+
     @contextmanager
     def _opened(self, relative: str) -> Iterator[int | None]:
         try:
-            fd = linux.open_for_reading(self.places.waiting / relative)
+            fd = linux.open_for_reading(self._path_of(relative))
         except OSError:
             yield None
             return

@@ -10,7 +10,7 @@ from dropflow.files import disk
 from dropflow.files.advice import explaining_errors
 from dropflow.files.keys import is_key
 from dropflow.files.names import reason_name
-from dropflow.files.places import Places
+from dropflow.files.places import Places, split_returned
 from dropflow.store import parcel
 from dropflow.store.stored_file import StoredFile
 
@@ -57,13 +57,10 @@ class DiskStore:
 
     # Moving
 
-    def move_in(self, key: str, relative: str, marker: str | None) -> StoredFile | None:
+    def move_in(self, key: str, relative: str, size: int, marker: str | None) -> StoredFile | None:
         """Claim a file of the watched folder, with its done marker. None if it has gone."""
-        return (
-            self.claimed(key)
-            if parcel.fill(self.places.processing / key, relative, marker, self.places)
-            else None
-        )
+        file = StoredFile(self.places.processing / key, split_returned(relative)[1], size)
+        return file if parcel.fill(file.parcel, relative, marker, self.places) else None
 
     def sync(self) -> None:
         """Make the claims so far survive a power cut, so that a loaded file cannot return under a new key.
@@ -74,7 +71,7 @@ class DiskStore:
         disk.sync_directory(self.places.waiting)
 
     def archive(self, file: StoredFile) -> None:
-        _move(file, self.places.archive / datetime.now(UTC).date().isoformat() / file.key)
+        _move(file, self.places.archive / f"{datetime.now(UTC).date()}/{file.key}")
 
     def quarantine(self, file: StoredFile, reason: str) -> None:
         note = file.path.with_name(reason_name(file.path.name))
@@ -127,9 +124,4 @@ def _file_in(directory: Path, key: str) -> StoredFile | None:
 
 
 def _move(file: StoredFile, target: Path) -> bool:
-    if file.path.exists():
-        disk.make_directories(target.parent)
-        with suppress(FileNotFoundError):
-            file.parcel.rename(target)
-            return True
-    return False
+    return file.path.exists() and disk.move(file.parcel, target)

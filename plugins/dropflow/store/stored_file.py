@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from io import BufferedReader
 from pathlib import Path
 
@@ -51,7 +52,7 @@ class StoredFile:
     def name(self) -> str:
         return display(self.relative)
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.parcel / self.relative
 
