@@ -68,7 +68,7 @@ class Feed:
             pattern=settings.pattern,
             done_marker=settings.done_marker,
             settle_seconds=settings.settle_seconds,
-            in_order=settings.mode != "append",
+            in_order=settings.applied_as != "append",
         )
 
 

@@ -10,11 +10,11 @@ from psycopg import sql
 
 from dropflow.cli import main
 from dropflow.feeds import Feed, settings_dir
-from dropflow.ledger import open_ledger
+from dropflow.ledger.warehouses import Warehouses
 from dropflow.pipeline.claiming import claim_for_feed
 from dropflow.pipeline.loading import Origin, load_batch
 from dropflow.sources import Rules
-from dropflow.warehouse.tables import table_name
+from dropflow.warehouse.tables import Target
 
 ORIGIN = Origin("feed_orders", "run-1", 0)
 
@@ -25,6 +25,12 @@ class Rig:
         self.store = self.feed.store
         self.waiting = self.store.places.waiting
         self.waiting.mkdir(parents=True, exist_ok=True)
+
+    def warehouses(self):
+        return Warehouses(self.dsns().get)
+
+    def dsns(self):
+        return {"warehouse": self.dsn, "company": os.environ.get("AIRFLOW_CONN_COMPANY")}
 
     def configure(self, yaml):
         (settings_dir() / f"{self.feed.name}.yaml").write_text(yaml)
@@ -37,8 +43,8 @@ class Rig:
     def claim_ready(self, settle_seconds=0):
         """As the sensor does. The files count as settled, and `settle_seconds` only orders them."""
         ready = self.feed.source.scan(Rules(settle_seconds=0, in_order=False)).ready
-        with open_ledger(self.dsn) as connection:
-            return claim_for_feed(connection, self.feed, Rules(settle_seconds=settle_seconds), ready)
+        with self.warehouses() as warehouses:
+            return claim_for_feed(warehouses, self.feed, Rules(settle_seconds=settle_seconds), ready)
 
     def claim(self, content=None, name="a.csv"):
         """Drops a file, if given one, and claims the one file that is waiting."""
@@ -49,7 +55,8 @@ class Rig:
         return claim
 
     def run(self, *claims):
-        return load_batch(self.feed, [claim.key for claim in claims], self.dsn, ORIGIN)
+        with self.warehouses() as warehouses:
+            return load_batch(self.feed, [claim.key for claim in claims], warehouses, ORIGIN)
 
     def send(self, content, name="a.csv"):
         """Drops a file and runs the feed. Returns the file's state."""
@@ -83,13 +90,14 @@ from dropflow.store import DiskStore
 die = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 {sabotage}
 keys = {[claim.key for claim in claims]!r}
-loading.load_batch(feeds.Feed({self.feed.name!r}), keys, {self.dsn!r}, loading.Origin())
+warehouses = loading.Warehouses({self.dsns()!r}.get)
+loading.load_batch(feeds.Feed({self.feed.name!r}), keys, warehouses, loading.Origin())
 """
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
         return subprocess.Popen([sys.executable, "-c", script], env=environment, stderr=subprocess.DEVNULL)
 
-    def sql(self, statement):
-        with psycopg.connect(self.dsn) as connection:
+    def sql(self, statement, dsn=None):
+        with psycopg.connect(dsn or self.dsn) as connection:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
@@ -97,7 +105,7 @@ loading.load_batch(feeds.Feed({self.feed.name!r}), keys, {self.dsn!r}, loading.O
         return self.sql(
             sql.SQL("SELECT {} FROM {} ORDER BY _load_id, _row").format(
                 sql.SQL(", ").join(map(sql.Identifier, columns)),
-                sql.Identifier("public", table_name(self.feed.name)),
+                sql.Identifier("public", Target(self.feed.name).table().name),
             )
         )
 
@@ -107,7 +115,7 @@ loading.load_batch(feeds.Feed({self.feed.name!r}), keys, {self.dsn!r}, loading.O
                 sql.SQL(
                     "SELECT column_name, udt_name FROM information_schema.columns "
                     "WHERE table_name = {} AND column_name NOT IN ('_load_id', '_row')"
-                ).format(table_name(self.feed.name))
+                ).format(Target(self.feed.name).table().name)
             )
         )
 

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from dropflow.errors import SettingsError
-from dropflow.ledger import open_ledger
 from dropflow.ledger.reports import loaded_in_run
+from dropflow.postgres import connect
 from tests.warehouse.rig import Rig
 
 
@@ -44,7 +44,7 @@ def test_content_not_name_makes_a_duplicate(orders, dsn):
     assert Rig("other", dsn).load("a\n1\n").state == "loaded"
     assert orders.sql("SELECT duplicate_of FROM dropflow.files WHERE state = 'duplicate'") == [(1,), (1,)]
     assert orders.rows("a") == [("1",), ("2",)]
-    with open_ledger(dsn) as connection:
+    with connect(dsn) as connection:
         assert loaded_in_run(connection, "orders", "run-1") == (2, 2)
         assert loaded_in_run(connection, "orders", "run-2") == (0, 0)
 

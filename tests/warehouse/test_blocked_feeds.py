@@ -8,7 +8,6 @@ import psycopg
 import pytest
 
 from dropflow.errors import MAX_TRIES, SettingsError
-from dropflow.ledger import open_ledger
 from dropflow.monitor import snapshot
 from dropflow.pipeline import steps, watchdog
 from dropflow.postgres import connection
@@ -23,14 +22,14 @@ def claim_three(orders):
 
 
 def when_reading_the_bad_file(monkeypatch, action):
-    read = steps.read_parts
+    read = steps.shaped_parts
 
     def read_parts(file, name, *rest):
         if name == "bad.csv":
             action()
         yield from read(file, name, *rest)
 
-    monkeypatch.setattr(steps, "read_parts", read_parts)
+    monkeypatch.setattr(steps, "shaped_parts", read_parts)
 
 
 def raising(error):
@@ -48,8 +47,8 @@ def assert_only_the_bad_file_is_quarantined(orders, cause):
 
 
 def state_of(orders):
-    with open_ledger(orders.dsn) as ledger:
-        return snapshot.snapshot(ledger, [orders.feed])[0]
+    with orders.warehouses() as warehouses:
+        return snapshot.snapshot(warehouses, [orders.feed])[0]
 
 
 @modes
@@ -133,13 +132,13 @@ def test_a_library_that_spins_where_python_cannot_stop_it(orders):
     sabotage = """
 import collections, itertools
 from dropflow.pipeline import watchdog
-read = steps.read_parts
+read = steps.shaped_parts
 def read_parts(file, name, *rest):
     if name == "bad.csv":
         signal.setitimer(signal.ITIMER_PROF, signal.getitimer(signal.ITIMER_PROF)[0] / 1000)
         collections.deque(itertools.count(), maxlen=0)
     yield from read(file, name, *rest)
-steps.read_parts = read_parts
+steps.shaped_parts = read_parts
 """
     exits = [orders.start_worker(claims, sabotage).wait(60) for _ in range(MAX_TRIES + 1)]
     assert exits == [-signal.SIGPROF] * MAX_TRIES + [0]

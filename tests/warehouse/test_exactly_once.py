@@ -85,8 +85,8 @@ def test_a_kill_on_the_way_to_quarantine_keeps_the_verdict(orders):
 def test_a_file_that_kills_every_worker_is_quarantined_and_the_rest_load(orders):
     claims = [orders.claim("n\n1\n"), orders.claim("n\n2\n", "poison.csv"), orders.claim("n\n3\n")]
     sabotage = """
-read = steps.read_parts
-steps.read_parts = lambda file, name, *rest: die() if name == "poison.csv" else read(file, name, *rest)
+read = steps.shaped_parts
+steps.shaped_parts = lambda file, name, *rest: die() if name == "poison.csv" else read(file, name, *rest)
 """
     exits = [orders.start_worker(claims, sabotage).wait() for _ in range(MAX_TRIES + 1)]
     assert exits == [-signal.SIGKILL] * MAX_TRIES + [0]
@@ -138,7 +138,7 @@ def test_adding_a_column_gives_way_to_a_long_query(orders, monkeypatch):
 def test_a_file_that_grows_while_it_is_read_waits_again(orders, monkeypatch, start):
     orders.load("n,v\n0,z\n", "first.csv")
     claim = orders.claim(start)
-    read = steps.read_parts
+    read = steps.shaped_parts
 
     def read_while_the_sender_returns(*arguments):
         with claim.path.open("a") as sender:
@@ -148,7 +148,7 @@ def test_a_file_that_grows_while_it_is_read_waits_again(orders, monkeypatch, sta
                 sender.write('b"\n' if start.endswith('"') else "b\n")
 
     with monkeypatch.context() as patch:
-        patch.setattr(steps, "read_parts", read_while_the_sender_returns)
+        patch.setattr(steps, "shaped_parts", read_while_the_sender_returns)
         assert (orders.run(claim), os.listdir(orders.waiting)) == ([], ["a.csv"])
     assert (orders.states(), orders.rows("v"), orders.run(claim)) == (["loaded"], [("z",)], [])
     orders.load()

@@ -6,7 +6,7 @@ from dropflow.ledger.reports import PAGE_ENTRIES, rows_over_time, search
 from dropflow.monitor.snapshot import snapshot
 from dropflow.postgres import connect
 from dropflow.warehouse.stored_rows import first_rows
-from dropflow.warehouse.tables import describe
+from dropflow.warehouse.tables import Target, describe
 from tests.warehouse.conftest import dsn, orders, postgres  # noqa: F401
 
 
@@ -19,6 +19,12 @@ def rig(orders):  # noqa: F811
 def connection(rig):
     with connect(rig.dsn) as connection:
         yield connection
+
+
+@pytest.fixture
+def warehouses(rig):
+    with rig.warehouses() as warehouses:
+        yield warehouses
 
 
 def test_pages_hold_every_entry_once_newest_first(rig, connection):
@@ -47,7 +53,7 @@ def test_first_rows_are_the_files_own_with_long_cells_cut(rig, connection):
     loaded = rig.load("a,b\n" + "".join(f"{number},{'x' * 300}\n" for number in range(30)))
 
     def first():
-        table = describe(connection, "orders", is_ours=True)
+        table = describe(connection, Target("orders"), "", is_ours=True)
         return first_rows(connection, table, loaded.load_id, after_row=0, at_most=loaded.rows)
 
     sample = first()
@@ -64,14 +70,14 @@ def test_rows_fall_in_the_period_they_were_loaded_in(rig, connection):
     assert rows_over_time(connection, timedelta(hours=1), 4)["orders"] == [0, 2, 0, 1]
 
 
-def test_a_snapshot_counts_each_stage_and_reports_wrong_settings(rig, connection):
+def test_a_snapshot_counts_each_stage_and_reports_wrong_settings(rig, warehouses):
     for text in ("a,b\n1,2\n", "a,b\n1,2\n", "a,b\n1,2\n3,4,5\n"):
         rig.load(text)
     rig.claim("a\n5\n")
     for name in ("waiting.csv", "unfinished.part"):
         (rig.waiting / name).write_text("a\n6\n")
-    [state] = snapshot(connection, [rig.feed])
+    [state] = snapshot(warehouses, [rig.feed])
     assert (state.waiting, state.loading, state.loaded, state.duplicate, state.quarantined) == (1,) * 5
     assert state.problem is None
     rig.configure("mode: sideways")
-    assert "sideways" in snapshot(connection, [rig.feed])[0].problem
+    assert "sideways" in snapshot(warehouses, [rig.feed])[0].problem

@@ -1,19 +1,44 @@
-"""The warehouse's address, from Airflow's connections."""
+"""The warehouses' addresses, from Airflow's connections."""
+
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Connection
+from airflow.sdk.exceptions import AirflowNotFoundException
 
-WAREHOUSE_CONNECTION = "warehouse"
+from dropflow.errors import SettingsError
+from dropflow.settings import MAIN_CONNECTION
+
+if TYPE_CHECKING:
+    from dropflow.ledger.warehouses import Warehouses
+
+WAREHOUSE_CONNECTION = MAIN_CONNECTION
+_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
 
 
-def warehouse_dsn() -> str:
+def open_warehouses() -> "Warehouses":
+    """For tasks and the Drops page."""
+    from dropflow.ledger.warehouses import Warehouses  # parsing the DAGs needs no Postgres client
+
+    def dsn_of(name: str) -> str:
+        try:
+            return dsn_from(name, Connection.get(name))
+        except AirflowNotFoundException:
+            return dsn_from(name, None)
+
+    return Warehouses(dsn_of)
+
+
+def dsn_from(name: str, stored: Any) -> str:
     from psycopg.conninfo import make_conninfo
 
-    stored = Connection.get(WAREHOUSE_CONNECTION)
+    if stored is None:
+        raise SettingsError(f"Airflow has no connection '{name}'. Add it, as a Postgres connection.")
+    options = {key: stored.extra_dejson.get(key) for key in _OPTIONS}
     return make_conninfo(
         host=stored.host,
         port=stored.port,
         dbname=stored.schema,
         user=stored.login,
         password=stored.password,
-        sslmode=stored.extra_dejson.get("sslmode"),
+        **options,
     )

@@ -11,7 +11,7 @@ from airflow.sdk import DAG, Asset, conf, get_current_context, get_parsing_conte
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from dropflow.airflow.batch import LABEL_TEMPLATE, Batch, label_task
-from dropflow.airflow.connections import warehouse_dsn
+from dropflow.airflow.connections import open_warehouses
 from dropflow.airflow.sensor import DropSensor, fan_out
 from dropflow.errors import DropflowError
 from dropflow.feeds import Feed, known_feeds
@@ -92,7 +92,8 @@ def _load(feed: Feed, batch: Batch) -> None:
     instance = get_current_context()["ti"]
     origin = Origin(instance.dag_id, instance.run_id, instance.map_index)
     try:
-        entries = load_batch(feed, batch["keys"], warehouse_dsn(), origin)
+        with open_warehouses() as warehouses:
+            entries = load_batch(feed, batch["keys"], warehouses, origin)
     except DropflowError as error:
         raise AirflowFailException(str(error)) from None
     # One record: a line for each of thousands of files would cost more than loading them.
@@ -104,16 +105,16 @@ def _load(feed: Feed, batch: Batch) -> None:
 
 
 def _announce(feed: Feed) -> None:
-    from dropflow.ledger import open_ledger
     from dropflow.ledger.reports import loaded_in_run
 
     context = get_current_context()
-    with open_ledger(warehouse_dsn()) as connection:
-        files, rows = loaded_in_run(connection, feed.name, context["run_id"])
+    with open_warehouses() as warehouses:
+        files, rows = loaded_in_run(warehouses.of_feed(feed.name), feed.name, context["run_id"])
     if not files:
         raise AirflowSkipException("This run loaded no file.")
     context["outlet_events"][table_asset(feed.name)].extra = {
         "files": files,
         "rows": rows,
+        "change": "loaded",
         "run_id": context["run_id"],
     }

@@ -10,7 +10,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout, A
 from airflow.triggers.base import StartTriggerArgs
 
 from dropflow.airflow.batch import Batch, batch_of
-from dropflow.airflow.connections import warehouse_dsn
+from dropflow.airflow.connections import open_warehouses
 from dropflow.airflow.trigger import DropTrigger
 from dropflow.airflow.watch import Watch, own_folder, settles_soon
 from dropflow.errors import DropflowError
@@ -130,10 +130,9 @@ class DropSensor(BaseSensorOperator):
 
     def _claim_files(self, rules: Rules, ready: list[ReadyFile]) -> list[StoredFile]:
         # Here and not at the top, so that parsing the DAGs does not load Postgres's client.
-        from dropflow.ledger import open_ledger
         from dropflow.pipeline.claiming import claim_for_feed, claim_without_ledger
 
         if not (feed := self.watch.feed):
             return claim_without_ledger(self.watch.source, rules, ready)
-        with open_ledger(warehouse_dsn()) as connection:
-            return claim_for_feed(connection, feed, rules, ready)
+        with open_warehouses() as warehouses:
+            return claim_for_feed(warehouses, feed, rules, ready)

@@ -2,6 +2,8 @@
 
 import argparse
 
+from dropflow.cli import reaching
+
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     summary = "load a file that is held on a doubt, or a duplicate"
@@ -11,11 +13,10 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(args: argparse.Namespace) -> int:
-    from dropflow.ledger import entries, ledger_from_environment
     from dropflow.pipeline.retrying import accept
 
-    with ledger_from_environment() as connection:
-        entry = entries.existing(connection, args.load_id)
+    with reaching.warehouses() as warehouses:
+        connection, entry = warehouses.find(args.load_id)
         accept(connection, entry)
     print(f"Accepted {entry.name}. It loads with the next run of feed {entry.feed}, under a new load_id.")
     return 0

@@ -2,7 +2,7 @@
 
 import argparse
 
-from dropflow.errors import DropflowError
+from dropflow.cli import reaching
 
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -13,14 +13,10 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(args: argparse.Namespace) -> int:
-    from dropflow.feeds import list_feeds
-    from dropflow.ledger import ledger_from_environment
     from dropflow.pipeline.retrying import retry
 
-    feeds = {feed.name: feed for feed in list_feeds()}
-    if args.feed not in feeds:
-        raise DropflowError(f"There is no feed '{args.feed}'. The feeds are: {', '.join(feeds) or 'none'}.")
-    with ledger_from_environment() as connection:
-        count = retry(connection, feeds[args.feed])
+    feed = reaching.feed_named(args.feed)
+    with reaching.warehouses() as warehouses:
+        count = retry(warehouses.of_feed(feed.name), feed)
     print(f"Sent {count} quarantined {'file' if count == 1 else 'files'} back to feed {args.feed}.")
     return 0

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from dropflow.cli import reaching
 from dropflow.errors import DropflowError
 
 if TYPE_CHECKING:
@@ -30,20 +31,18 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(args: argparse.Namespace) -> int:
-    airflow_dsn = os.environ.get("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "").replace("+psycopg2", "")
-    if not airflow_dsn or "DROPFLOW_WAREHOUSE" not in os.environ:
+    if not {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "DROPFLOW_WAREHOUSE"} <= os.environ.keys():
         raise DropflowError(
             "This reads a running stack from the inside. In the project's folder, run: make status"
         )
 
     from dropflow.airflow.internals.activity import read_activity
+    from dropflow.airflow.internals.database import connect_to_airflow
     from dropflow.feeds import known_feeds, strays
-    from dropflow.ledger import ledger_from_environment
     from dropflow.monitor.snapshot import snapshot
-    from dropflow.postgres.connection import connect
 
-    with ledger_from_environment() as warehouse, connect(airflow_dsn) as airflow:
-        activity, states = read_activity(airflow), snapshot(warehouse, known_feeds())
+    with reaching.warehouses() as warehouses, connect_to_airflow() as airflow:
+        activity, states = read_activity(airflow), snapshot(warehouses, known_feeds())
     problems = [
         f"The {service} service is not healthy. See: make logs SERVICE={service}" for service in args.down
     ]

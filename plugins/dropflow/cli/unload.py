@@ -2,6 +2,8 @@
 
 import argparse
 
+from dropflow.cli import reaching
+
 
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     summary = "take one appended load's rows back out of its table"
@@ -11,15 +13,15 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(args: argparse.Namespace) -> int:
-    from dropflow.ledger import entries, ledger_from_environment
     from dropflow.pipeline.unloading import unload
 
-    with ledger_from_environment() as connection:
-        entry = entries.existing(connection, args.load_id)
-        load_ids, rows = unload(connection, args.load_id)
+    with reaching.warehouses() as warehouses:
+        connection, entry = warehouses.find(args.load_id)
+        load_ids, rows = unload(connection, entry)
     later = f", with {len(load_ids) - 1} later loads that continued it" if load_ids[1:] else ""
     print(
         f"Took {rows} {'row' if rows == 1 else 'rows'} of {entry.name} out of {entry.feed}{later}. "
         "The file stays in archive/."
     )
+    reaching.announce(entry.feed, change="unloaded")
     return 0

@@ -2,9 +2,10 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+from dropflow.errors import BadFile
 from dropflow.formats.columns import column_names
 from dropflow.settings import column_name, short_hash, with_suffix
 
@@ -18,14 +19,20 @@ class KnownColumns:
 
     :param headings: for each column, the heading that it came from. None if no file is known to have had it.
     :param types: the type, by its name in settings, of each column that is not text.
+    :param renames: the column for each heading that the settings name.
     """
 
     headings: Mapping[str, str | None] = field(default_factory=dict)
     types: Mapping[str, str] = field(default_factory=dict)
+    renames: Mapping[str, str] = field(default_factory=dict)
+
+    def renamed(self, renames: Mapping[str, str]) -> "KnownColumns":
+        return replace(self, renames=renames)
 
     def names_for(self, header: Sequence[str]) -> list[str]:
         """One distinct column name for each heading. A name that is not in `headings` is a new column."""
-        return list(_names_for(tuple(heading.strip() for heading in header), tuple(self.headings.items())))
+        headings = tuple(heading.strip() for heading in header)
+        return list(_names_for(headings, tuple(self.headings.items()), tuple(self.renames.items())))
 
 
 def meaning(heading: str) -> tuple[str, frozenset[str]]:
@@ -39,7 +46,9 @@ def meaning(heading: str) -> tuple[str, frozenset[str]]:
 
 
 @lru_cache(maxsize=32)  # most files of a feed have the same header
-def _names_for(header: tuple[str, ...], known: tuple[tuple[str, str | None], ...]) -> tuple[str, ...]:
+def _names_for(
+    header: tuple[str, ...], known: tuple[tuple[str, str | None], ...], renames: tuple[tuple[str, str], ...]
+) -> tuple[str, ...]:
     headings, own_names = dict(known), column_names(header)
     names: dict[int, str] = {}  # by position
     taken: set[str] = set()
@@ -49,6 +58,14 @@ def _names_for(header: tuple[str, ...], known: tuple[tuple[str, str | None], ...
         if free and position not in names:
             names[position] = free
             taken.add(free)
+
+    wanted = {meaning(column): column for _, column in renames} | {meaning(each): to for each, to in renames}
+    for position, heading in enumerate(header if renames else ()):
+        if (renamed := wanted.get(meaning(heading))) in taken:
+            raise BadFile(
+                f"Under the feed's `rename`, two of the file's columns would both be {renamed}. Drop one."
+            )
+        give(position, [renamed] if renamed else [])
 
     # The closest likeness goes first, so that `total` and `Total` each find their own column again.
     likenesses: tuple[Callable[[str], object], ...] = (str, str.lower, meaning)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from psycopg.types.json import Jsonb
 
-from dropflow.errors import DropflowError, Question
+from dropflow.errors import Question
 from dropflow.ledger import rows
 from dropflow.postgres import Connection
 
@@ -40,6 +40,9 @@ class Entry:
     continues: int | None = None
     bytes_before: int = 0
     rows_before: int = 0
+    set_aside: int = 0
+    target: str = ""
+    order_value: str | None = None
     ends_line: bool | None = None
     overwritten_row: str | None = None
     settings: dict[str, Any] | None = None
@@ -65,6 +68,15 @@ class Entry:
         is_held = self.state == "quarantined" and bool(self.questions)
         return (is_held or self.state == "duplicate") and not self.retried_at
 
+    def as_draft(self, mode: str, target: str) -> "Entry":
+        """With only what was known when its file was claimed, and who handled it."""
+        facts = (self.load_id, self.feed, self.name, self.claim_key, mode, self.bytes, self.arrived_at)
+        task = {
+            name: getattr(self, name)
+            for name in ("finished_at", "retried_at", "dag_id", "run_id", "map_index")
+        }
+        return Entry(*facts, self.seen_at, self.seen_at, target=target, **task)
+
     def __str__(self) -> str:
         return f"load {self.load_id} ({self.name})"
 
@@ -77,12 +89,6 @@ def by_id(connection: Connection, load_id: int) -> Entry | None:
     return next(iter(select(connection, "load_id = %(id)s", id=load_id)), None)
 
 
-def existing(connection: Connection, load_id: int) -> Entry:
-    if entry := by_id(connection, load_id):
-        return entry
-    raise DropflowError(f"There is no load {load_id}. The ids are in column load_id of dropflow.files.")
-
-
 def by_keys(connection: Connection, keys: Sequence[str]) -> dict[str, Entry]:
     found = select(connection, "claim_key = ANY (%(keys)s)", keys=list(keys))
     return {entry.claim_key: entry for entry in found}
@@ -93,17 +99,53 @@ def new_ids(connection: Connection, count: int) -> list[int]:
     return [load_id for (load_id,) in connection.execute(query, (count,))]
 
 
+def last_id(connection: Connection) -> int:
+    [(load_id,)] = connection.execute("SELECT coalesce(max(load_id), 0) FROM dropflow.files")
+    return int(load_id)
+
+
+def skip_ids_up_to(connection: Connection, load_id: int) -> None:
+    sequence = "dropflow.files_load_id_seq"
+    query = f"SELECT setval('{sequence}', %s) FROM {sequence} WHERE last_value < %s + (NOT is_called)::int"
+    if load_id:
+        connection.execute(query, (load_id, load_id))
+
+
 def record(connection: Connection, entries: Sequence[Entry]) -> None:
+    """Postgres's clock gives `finished_at` to those that have none."""
     values = [
-        {name: value for name, value in vars(each).items() if name != "finished_at"} for each in entries
+        {k: v for k, v in vars(each).items() if v is not None or k != "finished_at"} for each in entries
     ]
     rows.insert(connection, "dropflow.files", values)
 
 
-def supersede_all(connection: Connection, feed: str, *, by: int) -> None:
+def start_again(
+    connection: Connection, feed: str, load_ids: Sequence[int], target: str, scratch: str
+) -> None:
+    """Delete these entries, which a reload writes anew for `scratch`. Quarantined pieces go along."""
+    ours = "feed = %(feed)s AND target = %(target)s"
+    for statement in (
+        # Tells those who follow the changes that the rows are gone.
+        f"UPDATE dropflow.files SET superseded_by = load_id WHERE {ours} AND {IN_EFFECT}",
+        "DELETE FROM dropflow.files WHERE load_id = ANY (%(ids)s)",
+        "DELETE FROM dropflow.deleted_keys WHERE load_id = ANY (%(ids)s)",
+        f"UPDATE dropflow.files SET target = %(scratch)s WHERE {ours} AND state = 'quarantined'",
+    ):
+        rows.run(connection, statement, feed=feed, ids=list(load_ids), target=target, scratch=scratch)
+
+
+def retarget(connection: Connection, feed: str, old: str, new: str) -> None:
+    query = "UPDATE dropflow.files SET target = %(new)s WHERE feed = %(feed)s AND target = %(old)s"
+    rows.run(connection, query, feed=feed, old=old, new=new)
+
+
+def supersede_all(connection: Connection, feed: str, target: str, *, by: int) -> None:
     """Note that none of the feed's loads has rows left in its table."""
-    query = f"UPDATE dropflow.files SET superseded_by = %(by)s WHERE feed = %(feed)s AND {IN_EFFECT}"
-    rows.run(connection, query, feed=feed, by=by)
+    query = f"""
+        UPDATE dropflow.files SET superseded_by = %(by)s
+        WHERE feed = %(feed)s AND target = %(target)s AND {IN_EFFECT}
+    """
+    rows.run(connection, query, feed=feed, target=target, by=by)
 
 
 def supersede(connection: Connection, load_ids: Sequence[int], *, by: int) -> None:

@@ -17,8 +17,11 @@ _FILES_TO_LEARN_FROM = 3
 
 @dataclass(frozen=True)
 class History:
+    """:param target: the `table` setting. Loads into another table are no part of this one's history."""
+
     connection: Connection
     feed: str
+    target: str
 
     # By name
 
@@ -104,6 +107,20 @@ class History:
         loaded = [(entry.began_at, entry) for entry in found if entry.state == "loaded"]
         return loaded + [(places[entry.load_id], entry) for entry in repeated]
 
+    def later_by_name(self, order_value: str, place: datetime) -> list[Entry]:
+        """As `newer_than`, under `order_by`."""
+        later = "order_value >= %(value)s AND (order_value, began_at) > (%(value)s, %(place)s)"
+        return self._select(
+            f"{IN_EFFECT} AND {later} ORDER BY order_value, began_at", value=order_value, place=place
+        )
+
+    def all_taken(self) -> list[Entry]:
+        """Every load and duplicate in order, but for what was unloaded."""
+        original = "(SELECT state FROM dropflow.files AS first WHERE first.load_id = files.duplicate_of)"
+        is_duplicate = f"state = 'duplicate' AND retried_at IS NULL AND {original} = 'loaded'"
+        where = f"(state = 'loaded' OR ({is_duplicate}))"
+        return self._select(f"{where} ORDER BY seen_at, load_id")
+
     def has_rows_in_effect(self) -> bool:
         return self._first(f"{IN_EFFECT} AND rows > 0") is not None
 
@@ -129,4 +146,7 @@ class History:
         return next(iter(self._select(f"{where} LIMIT 1", **values)), None)
 
     def _select(self, where: str, **values: object) -> list[Entry]:
-        return entries.select(self.connection, f"feed = %(feed)s AND {where}", feed=self.feed, **values)
+        ours = "feed = %(feed)s AND target = %(target)s"
+        return entries.select(
+            self.connection, f"{ours} AND {where}", feed=self.feed, target=self.target, **values
+        )

@@ -132,6 +132,34 @@ MIGRATIONS = (
     CREATE CONSTRAINT TRIGGER note_change AFTER INSERT OR UPDATE OF state, superseded_by, rows
     ON dropflow.files INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION dropflow.note_change();
     """,
+    # Other tables and databases, rows set aside, and keys that a file deleted.
+    """
+    ALTER TABLE dropflow.files
+        ADD target      text NOT NULL DEFAULT '',
+        ADD order_value text COLLATE "C",
+        ADD set_aside   integer NOT NULL DEFAULT 0;
+    CREATE INDEX files_by_order_value ON dropflow.files (feed, order_value) WHERE order_value IS NOT NULL;
+    ALTER TABLE dropflow.feeds ADD connection text;
+    ALTER TABLE dropflow.tables
+        ADD target text NOT NULL DEFAULT '',
+        DROP CONSTRAINT tables_pkey,
+        ADD PRIMARY KEY (feed, target, suffix);
+
+    CREATE TABLE dropflow.bad_rows (
+        load_id bigint NOT NULL,
+        number  bigint GENERATED ALWAYS AS IDENTITY,
+        line    bigint NOT NULL,
+        reason  text NOT NULL,
+        text    text,
+        header  text NOT NULL,
+        PRIMARY KEY (load_id, number)
+    );
+    CREATE TABLE dropflow.deleted_keys (
+        load_id bigint NOT NULL,
+        digest  text NOT NULL,
+        PRIMARY KEY (load_id, digest)
+    );
+    """,
 )
 
 

@@ -64,6 +64,14 @@ def search(
     return Page(shown, shown[-1].load_id if len(found) > PAGE_ENTRIES else None)
 
 
+def merged(pages: Sequence[Page]) -> Page:
+    """One page out of those of several ledgers."""
+    found = sorted((entry for page in pages for entry in page.entries), key=lambda entry: -entry.load_id)
+    shown = found[:PAGE_ENTRIES]
+    has_more = len(found) > PAGE_ENTRIES or any(page.older for page in pages)
+    return Page(shown, shown[-1].load_id if has_more else None)
+
+
 def loaded_in_run(connection: Connection, feed: str, run_id: str) -> tuple[int, int]:
     """How many files and rows a DAG run loaded, over all its tasks and tries."""
     [(files, rows)] = connection.execute(

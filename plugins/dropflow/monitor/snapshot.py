@@ -1,18 +1,22 @@
 """Each feed's files by stage, and what holds them up."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+
+import psycopg
 
 from dropflow.errors import DropflowError
 from dropflow.feeds import Feed
 from dropflow.files import disk
 from dropflow.files.names import is_temporary
-from dropflow.ledger import claims, reports
+from dropflow.ledger import claims, memory, reports
+from dropflow.ledger.warehouses import Warehouses
 from dropflow.pipeline.claiming import checked_settings
 from dropflow.postgres import Connection
 from dropflow.postgres.locks import feed_scope, scopes_in_use
+from dropflow.settings import MAIN_CONNECTION
 
 # Longer than any wait for a file to settle, and than the recovery from a dead worker.
 STALL = timedelta(minutes=2)
@@ -36,17 +40,42 @@ class FeedState:
     stall: str | None
 
 
-def snapshot(connection: Connection, feeds: Sequence[Feed]) -> list[FeedState]:
-    counts = reports.files_by_state(connection)
-    finished = reports.finished_since(connection, datetime.now(UTC) - STALL)
-    at_work = scopes_in_use(connection, [feed_scope(feed.name) for feed in feeds])
-    return [
-        _state(connection, feed, counts[feed.name], feed.name in finished or feed_scope(feed.name) in at_work)
-        for feed in feeds
-    ]
+def by_database(
+    warehouses: Warehouses, feeds: Sequence[Feed]
+) -> Iterator[tuple[Connection | str, list[Feed]]]:
+    """The feeds of each database, with a connection to it or with the reason why there is none."""
+    elsewhere = memory.connections(warehouses.main)
+    groups: dict[str, list[Feed]] = {}
+    for feed in feeds:
+        groups.setdefault(elsewhere.get(feed.name, MAIN_CONNECTION), []).append(feed)
+    for name, group in groups.items():
+        try:
+            connection: Connection | str = warehouses[name]
+        except DropflowError as error:
+            connection = str(error)
+        except psycopg.OperationalError:
+            connection = f"The database of connection '{name}' does not answer."
+        yield connection, group
 
 
-def _state(connection: Connection, feed: Feed, entries: Counter[str], is_moving: bool) -> FeedState:
+def snapshot(warehouses: Warehouses, feeds: Sequence[Feed]) -> list[FeedState]:
+    states: dict[Feed, FeedState] = {}
+    for connection, group in by_database(warehouses, feeds):
+        if isinstance(connection, str):
+            states |= {feed: FeedState(feed, 0, 0, 0, 0, 0, connection, None) for feed in group}
+            continue
+        counts = reports.files_by_state(connection)
+        finished = reports.finished_since(connection, datetime.now(UTC) - STALL)
+        at_work = scopes_in_use(connection, [feed_scope(feed.name) for feed in group])
+        for feed in group:
+            is_moving = feed.name in finished or feed_scope(feed.name) in at_work
+            states[feed] = _state(warehouses, connection, feed, counts[feed.name], is_moving)
+    return [states[feed] for feed in feeds]
+
+
+def _state(
+    warehouses: Warehouses, connection: Connection, feed: Feed, entries: Counter[str], is_moving: bool
+) -> FeedState:
     store = feed.store
     waiting = quarantined = 0
     claimed: list[str] = []
@@ -59,7 +88,7 @@ def _state(connection: Connection, feed: Feed, entries: Counter[str], is_moving:
         rules = feed.rules()
         wanted = list(filter(rules.wants, present))
         waiting = len(wanted)
-        checked_settings(connection, feed)
+        checked_settings(warehouses, feed)
 
         held = claims.by_keys(connection, claimed) if claimed else []
         marker = rules.done_marker

@@ -2,10 +2,13 @@
 
 import errno
 import re
+from collections.abc import Collection
 
 import psycopg
 
 from dropflow.errors import BadFile, DropflowError
+from dropflow.pipeline.discretion import without_values
+from dropflow.settings import FeedSettings
 
 # By SQLSTATE or its class: the errors that the same file would meet every time.
 _ADVICE = {
@@ -52,13 +55,22 @@ def is_not_the_files_fault(error: BaseException) -> bool:
     return isinstance(error, DropflowError) or not isinstance(error, Exception)
 
 
-def describe(error: BaseException) -> str:
+def discreetly(text: str, settings: FeedSettings, columns: Collection[str] = ()) -> str:
+    named = {*columns, *settings.types, *settings.key, *settings.drop}
+    return without_values(text, named) if settings.is_private else text
+
+
+def describe(error: BaseException, settings: FeedSettings) -> str:
     if isinstance(error, DropflowError):
         return str(error)
     if isinstance(error, psycopg.Error):
         # One with no code is about the connection, and names hosts and roles.
-        return f"Postgres said: {_report(error)}." if error.sqlstate else "The warehouse did not answer."
-    return f"{type(error).__name__}: {str(error)[:300]}"
+        return (
+            discreetly(f"Postgres said: {_report(error)}.", settings)
+            if error.sqlstate
+            else "The warehouse did not answer."
+        )
+    return type(error).__name__ + ("" if settings.is_private else f": {str(error)[:300]}")
 
 
 def _report(error: psycopg.Error) -> str:

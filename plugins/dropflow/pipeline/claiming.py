@@ -10,23 +10,25 @@ from dropflow.files import keys
 from dropflow.files.names import display, is_temporary
 from dropflow.ledger import claims, memory
 from dropflow.ledger.claims import Claim
+from dropflow.ledger.warehouses import Warehouses
 from dropflow.postgres import Connection
-from dropflow.settings import FeedSettings
+from dropflow.settings import MAIN_CONNECTION, FeedSettings
 from dropflow.sources import Arrival, FolderSource, ReadyFile, Rules, places_in_order
 from dropflow.sources.folder import TRANSFER_PAUSE_SECONDS
 from dropflow.store import DiskStore, StoredFile
-from dropflow.warehouse.tables import describe, table_name
+from dropflow.warehouse.tables import Target, describe
 
 # A retry writes its claim a moment before it moves its file.
 _RETRY_GRACE = timedelta(minutes=10)
 
 
 def claim_for_feed(
-    connection: Connection, feed: Feed, rules: Rules, ready: Sequence[ReadyFile]
+    warehouses: Warehouses, feed: Feed, rules: Rules, ready: Sequence[ReadyFile]
 ) -> list[StoredFile]:
     """Claim these files. Returns them with all that earlier runs left claimed, which get today's settings."""
     source, store = feed.source, feed.store
-    text = checked_settings(connection, feed)
+    text = checked_settings(warehouses, feed)
+    connection = ledger_for(warehouses, feed, feed.settings(text))
     stored = store.all_claimed()
     stored_keys = {file.key for file in stored}
     _adopt(connection, feed, stored)
@@ -60,9 +62,7 @@ def claim_for_feed(
     with connection.transaction():
         claims.remove(connection, stale)
         claims.add(connection, list(written.values()))
-        has_settings = feed.settings(text) != FeedSettings()
-        last_seen_at = placed[-1][1] if placed else None
-        memory.note_claims(connection, feed.name, has_settings=has_settings, last_seen_at=last_seen_at)
+        memory.note_place(connection, feed.name, placed[-1][1])
     return stored + _hand_over(
         source, store, ready, {file.relative: c.claim_key for file, c in written.items()}
     )
@@ -82,25 +82,38 @@ def claim_without_ledger(source: FolderSource, rules: Rules, ready: Sequence[Rea
     )
 
 
-def claims_for(connection: Connection, feed: Feed, files: Sequence[StoredFile]) -> list[Claim]:
+def claims_for(warehouses: Warehouses, feed: Feed, files: Sequence[StoredFile]) -> list[Claim]:
     """In order, with their settings. A file that has its entry has no claim."""
-    wanted = [file.key for file in files]
+    connection, wanted = warehouses.of_feed(feed.name), [file.key for file in files]
     found = claims.by_keys(connection, wanted)
     if len(found) < len(files):
         _adopt(connection, feed, files)
         found = claims.by_keys(connection, wanted)
     if any(claim.settings is None for claim in found):
-        text = checked_settings(connection, feed)
+        text = checked_settings(warehouses, feed)
         found = [replace(claim, settings=text) if claim.settings is None else claim for claim in found]
     return found
 
 
-def checked_settings(connection: Connection, feed: Feed) -> str:
+def ledger_for(warehouses: Warehouses, feed: Feed, settings: FeedSettings) -> Connection:
+    """The database that the settings name. Commands and the page follow the feed there from now on."""
+    connection = warehouses[settings.connection]
+    name = None if settings.connection == MAIN_CONNECTION else settings.connection
+    has_settings, known = settings != FeedSettings(), memory.of_feed(warehouses.main, feed.name)
+    if (has_settings, name) != (known.has_settings, known.connection):
+        memory.note_settings(warehouses.main, feed.name, has_settings=has_settings, name=name)
+    return connection
+
+
+def checked_settings(warehouses: Warehouses, feed: Feed) -> str:
     """The text of the feed's settings. Raises SettingsError if they are wrong, or have vanished."""
     text = feed.settings_text()
-    if text is None and memory.of_feed(connection, feed.name).has_settings:
-        names = [table_name(feed.name, suffix) for suffix in memory.of_tables(connection, feed.name)]
-        if any(describe(connection, name, is_ours=True).exists for name in names):
+    if text is None and memory.of_feed(warehouses.main, feed.name).has_settings:
+        connection = warehouses.of_feed(feed.name)
+        if any(
+            describe(connection, Target(feed.name, named), suffix, is_ours=True).exists
+            for named, suffix in memory.all_tables(connection, feed.name)
+        ):
             raise SettingsError(
                 f"{feed.settings_path} is gone, and the feed's table was loaded with it. Put it back, or "
                 "write an empty file there to go on with the defaults. Files wait meanwhile."

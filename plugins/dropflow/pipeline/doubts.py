@@ -15,12 +15,22 @@ NO_LINE_END = (
 NO_ROWS = "It has no rows, and loading it would delete those that are there."
 
 
-def about_columns(part: Part, known: Mapping[str, ColumnMemory]) -> str | None:
+def about_columns(part: Part, known: Mapping[str, ColumnMemory], *, is_first: bool) -> str | None:
+    """:param is_first: whether the table has never had a row, so that any columns may be its columns."""
     new = [
         heading or name
         for name, heading in zip(part.columns, part.headings, strict=True)
         if name not in known
     ]
+    if new and part.settings.is_private and (part.settings.drop or not is_first):
+        places = [str(place) for place, name in enumerate(part.columns, 1) if name not in known]
+        return (
+            "The feed drops or transforms columns, and does not know this file's column number "
+            f"{', '.join(places)}, which may hold what must not be stored. "
+            "If it does, add it to `drop` and retry."
+        )
+    if is_first:
+        return None
     if 2 * len(new) > len(part.columns):
         return (
             f"The feed knows {len(part.columns) - len(new)} of its {len(part.columns)} columns. It has "

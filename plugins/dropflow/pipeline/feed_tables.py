@@ -1,6 +1,6 @@
 """A feed's tables as they are, together with what the feed has learned of them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,11 +9,11 @@ from dropflow.ledger import memory
 from dropflow.ledger.memory import ColumnMemory, Spelling, TableMemory
 from dropflow.pipeline.spellings import respell, spelling_of
 from dropflow.postgres import Connection
-from dropflow.settings import TYPES
+from dropflow.settings import TYPES, FeedSettings, column_name
 from dropflow.warehouse import stored_rows, tables
 from dropflow.warehouse.copying import Copier
 from dropflow.warehouse.retyping import retype_column
-from dropflow.warehouse.tables import Table
+from dropflow.warehouse.tables import Table, Target
 
 
 class NeedsFeedAlone(Exception):
@@ -23,23 +23,40 @@ class NeedsFeedAlone(Exception):
 class FeedTables:
     """Lasts for one transaction. A table is known by the suffix of its name, empty for the feed's own."""
 
-    def __init__(self, connection: Connection, feed: str, copier: Copier, *, is_alone: bool) -> None:
+    def __init__(self, connection: Connection, target: Target, copier: Copier, *, is_alone: bool) -> None:
         self._connection = connection
-        self._feed = feed
+        self._target = target
         self._copier = copier
         self._is_alone = is_alone
-        self._memories = memory.of_tables(connection, feed)
+        self._memories = memory.of_tables(connection, target.feed, target.named)
         self._tables: dict[str, Table] = {}
         self._learned: object = None  # the last lesson, since most files teach what the one before did
 
     def __getitem__(self, suffix: str) -> Table:
         if suffix not in self._tables:
-            name = tables.table_name(self._feed, suffix)
-            self._tables[suffix] = tables.describe(self._connection, name, is_ours=suffix in self._memories)
+            is_ours = suffix in self._memories
+            self._tables[suffix] = tables.describe(self._connection, self._target, suffix, is_ours=is_ours)
         return self._tables[suffix]
 
+    def suffixes(self) -> list[str]:
+        """Of the tables that the feed has loaded into, and that still exist."""
+        return [suffix for suffix in list(self._memories) if self[suffix].exists]
+
     def existing(self) -> list[Table]:
-        return [table for suffix in list(self._memories) if (table := self[suffix]).exists]
+        return [self[suffix] for suffix in self.suffixes()]
+
+    def memory_of(self, suffix: str) -> TableMemory:
+        # A table of the user's own that the settings name is judged by its columns from the start.
+        return self._memories.get(suffix, TableMemory(has_had_rows=True))
+
+    def copy_shapes_to(self, scratch: Target) -> None:
+        """Make empty tables with the same columns, whose headings are known and of which nothing else is."""
+        for suffix in self.suffixes():
+            tables.create_like(self._connection, scratch.table(suffix), self[suffix])
+            columns = {name: ColumnMemory(column.heading) for name, column in self.columns(suffix).items()}
+            memory.save_table(
+                self._connection, scratch.feed, scratch.named, suffix, TableMemory(False, columns)
+            )
 
     def are_empty(self) -> bool:
         return all(stored_rows.is_empty(self._connection, table) for table in self.existing())
@@ -51,23 +68,27 @@ class FeedTables:
         self._copier.flush()
 
     def has_had_rows(self, suffix: str) -> bool:
-        return self[suffix].exists and self._memories[suffix].has_had_rows
+        return self[suffix].exists and self.memory_of(suffix).has_had_rows
 
     def columns(self, suffix: str) -> dict[str, ColumnMemory]:
         """Of those that the table has now. A column that the user has dropped is forgotten."""
-        remembered = self._memories.get(suffix, TableMemory()).columns or {}
+        remembered = self.memory_of(suffix).columns or {}
         return {name: remembered.get(name) or ColumnMemory() for name in self[suffix].types}
 
     def known(self, suffix: str) -> KnownColumns:
         # A column keeps its type when the settings stop declaring it, so its values are still checked.
         types = {name: kind for name, kind in self[suffix].types.items() if kind in TYPES and kind != "text"}
-        return KnownColumns({name: column.heading for name, column in self.columns(suffix).items()}, types)
+        headings = {
+            # A column that the user has called "Amount" takes the heading Amount.
+            name: column.heading or (name if column_name(name) != name else None)
+            for name, column in self.columns(suffix).items()
+        }
+        return KnownColumns(headings, types)
 
-    def make_room(self, part: Part, load_id: int) -> Table:
-        """Give the part's table the columns, types and index that the part needs."""
-        suffix, settings = part.table_suffix, part.settings
+    def make_room(self, suffix: str, needed: Sequence[str], settings: FeedSettings, load_id: int) -> Table:
+        """Give the table these columns, and the types and index that the settings ask for."""
         table = self[suffix]
-        if table.suits(settings, part.columns):
+        if table.suits(settings, needed) and suffix in self._memories:
             return table
         self.need_alone()
         columns, had_rows = self.columns(suffix), self.has_had_rows(suffix)
@@ -76,9 +97,9 @@ class FeedTables:
             read = partial(respell, kind=kind, spellings=spellings, settings=settings)
             retype_column(self._connection, table, name, kind, read)
             columns[name] = replace(columns[name], spellings=[None] if kind == "text" else [])
-        tables.add_columns(self._connection, table, part.columns, settings.types, load_id)
-        tables.index_key(self._connection, table, settings.key, load_id)
-        self._save(suffix, TableMemory(had_rows, columns))
+        tables.add_columns(self._connection, table, needed, settings.types, load_id)
+        tables.index_key(self._connection, table, settings.key or settings.replace_by, load_id)
+        self.remember(suffix, TableMemory(had_rows, columns))
         del self._tables[suffix]
         return self[suffix]
 
@@ -104,8 +125,8 @@ class FeedTables:
             )
         if after != before or (filled and not had_rows):
             self.need_alone()
-            self._save(suffix, TableMemory(had_rows or bool(filled), after))
+            self.remember(suffix, TableMemory(had_rows or bool(filled), after))
 
-    def _save(self, suffix: str, learned: TableMemory) -> None:
-        memory.save_table(self._connection, self._feed, suffix, learned)
+    def remember(self, suffix: str, learned: TableMemory) -> None:
+        memory.save_table(self._connection, self._target.feed, self._target.named, suffix, learned)
         self._memories[suffix] = learned

@@ -7,7 +7,7 @@ under the claim's key and has only the move left to do.
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -16,11 +16,12 @@ import psycopg
 from dropflow.errors import MAX_TRIES, BadFile, Doubt, worker_died
 from dropflow.feeds import Feed
 from dropflow.files import keys as claim_keys
-from dropflow.ledger import claims, entries, memory, open_ledger
+from dropflow.ledger import claims, entries, memory
 from dropflow.ledger.claims import Claim
 from dropflow.ledger.entries import Entry
 from dropflow.ledger.history import History
 from dropflow.ledger.rows import storable
+from dropflow.ledger.warehouses import Warehouses
 from dropflow.pipeline import blame
 from dropflow.pipeline.claiming import claims_for
 from dropflow.pipeline.feed_tables import NeedsFeedAlone
@@ -28,12 +29,14 @@ from dropflow.pipeline.incoming import Incoming, ReadMore
 from dropflow.pipeline.recalling import recall_if_needed
 from dropflow.pipeline.steps import FileLoad
 from dropflow.pipeline.transaction import Transaction
-from dropflow.postgres import Connection, connect
+from dropflow.postgres import connect
 from dropflow.postgres.connection import kept_alive
 from dropflow.postgres.locks import feed_scope, locked_transaction
 from dropflow.settings import FeedSettings
 from dropflow.store import StoredFile
+from dropflow.warehouse.after_load import run_after_load
 from dropflow.warehouse.copying import Copier
+from dropflow.warehouse.tables import Target
 
 log = logging.getLogger(__name__)
 
@@ -66,26 +69,24 @@ class _Moved(Exception):
     """A file changed while it was read, or another worker has dealt with it."""
 
 
-def load_batch(feed: Feed, keys: Sequence[str], dsn: str, origin: Origin) -> list[Entry]:
+def load_batch(feed: Feed, keys: Sequence[str], warehouses: Warehouses, origin: Origin) -> list[Entry]:
     """Load the claims with these keys, in order. Safe to run again, or twice at once.
 
     A bad file is quarantined and the batch goes on. A bad moment stops it and leaves the rest claimed.
     A file that changed while it was read waits again, and has no entry.
     """
     feed.store.sync()  # in case the task that claimed them died before it could
-    with open_ledger(dsn) as connection:
-        return _Batch(connection, feed, origin, lambda: connect(dsn)).run(keys)
+    return _Batch(warehouses, feed, origin).run(keys)
 
 
 class _Batch:
-    def __init__(
-        self, connection: Connection, feed: Feed, origin: Origin, reconnect: Callable[[], Connection]
-    ) -> None:
-        self._connection = connection
+    def __init__(self, warehouses: Warehouses, feed: Feed, origin: Origin) -> None:
+        self._warehouses = warehouses
+        self._connection_name = warehouses.name_for(feed.name)
+        self._connection = warehouses[self._connection_name]
         self._feed = feed
         self._store = feed.store
         self._origin = origin
-        self._reconnect = reconnect
         self._settings: dict[str | None, FeedSettings] = {}
         self._recorded: dict[str, Entry] = {}
         self._sent_back: set[str] = set()  # names
@@ -93,7 +94,7 @@ class _Batch:
 
     def run(self, keys: Sequence[str]) -> list[Entry]:
         claimed = self._claimed(keys)
-        if any(self._settings_of(claim).mode != "append" for claim, _ in claimed):
+        if any(self._settings_of(claim).applied_as != "append" for claim, _ in claimed):
             # Older claims left by a failed run go first, or these would make them late.
             newest = max(keys)
             keys = list({*keys, *(key for key in self._store.claimed_keys() if key < newest)})
@@ -110,18 +111,30 @@ class _Batch:
         earlier = entries.by_keys(self._connection, [key for key in keys if key not in self._recorded])
         for key, entry in earlier.items():
             if file := self._store.claimed(key):
-                self._put_away(file, entry, History(self._connection, entry.feed).settled_by(entry))
+                self._put_away(
+                    file, entry, History(self._connection, entry.feed, entry.target).settled_by(entry)
+                )
         return [found for key in sorted(keys) if (found := self._recorded.get(key) or earlier.get(key))]
 
     def _claimed(self, keys: Sequence[str]) -> list[tuple[Claim, StoredFile]]:
         stored = {file.key: file for file in map(self._store.claimed, keys) if file}
-        found = claims_for(self._connection, self._feed, list(stored.values()))
+        found = claims_for(self._warehouses, self._feed, list(stored.values()))
         return [(claim, stored[claim.claim_key]) for claim in found]
 
     def _incoming(self, claim: Claim, file: StoredFile) -> Incoming:
-        place, mode = claim_keys.seen_at(file.key), self._settings_of(claim).mode
-        facts = (0, claim.feed, file.name, file.key, mode, file.size, claim.arrived_at, place, place)
-        return Incoming(claim, file, Entry(*facts, **vars(self._origin)))
+        place, settings = claim_keys.seen_at(file.key), self._settings_of(claim)
+        facts = (
+            0,
+            claim.feed,
+            file.name,
+            file.key,
+            settings.applied_as,
+            file.size,
+            claim.arrived_at,
+            place,
+            place,
+        )
+        return Incoming(claim, file, Entry(*facts, target=settings.table or "", **vars(self._origin)))
 
     def _settings_of(self, claim: Claim) -> FeedSettings:
         if claim.settings not in self._settings:
@@ -131,7 +144,7 @@ class _Batch:
     def _let_the_first_file_go_first(self, own_first: Incoming) -> None:
         """A feed judges every file by those before it, so its oldest one should make the table."""
         deadline = time.monotonic() + _FIRST_FILE_SECONDS
-        while time.monotonic() < deadline and not memory.of_tables(self._connection, self._feed.name):
+        while time.monotonic() < deadline and not memory.all_tables(self._connection, self._feed.name):
             if min(self._store.claimed_keys(), default=own_first.file.key) >= own_first.file.key:
                 return
             time.sleep(0.02)
@@ -171,10 +184,12 @@ class _Batch:
         # Not sooner, so that ids ascend in the order that files load, even if two workers share a batch.
         if unnumbered := [file.entry for file in files if not file.entry.load_id]:
             for entry, load_id in zip(
-                unnumbered, entries.new_ids(self._connection, len(unnumbered)), strict=True
+                unnumbered, self._warehouses.new_ids(self._connection, len(unnumbered)), strict=True
             ):
                 entry.load_id = load_id
-        group, self._in_hand = replace(group, files=files), 0
+        # The user's SQL may sum the table up, and must then see every other load.
+        is_alone = group.is_alone or bool(self._settings_of(files[0].claim).after_load)
+        group, self._in_hand = _Group(files, is_alone), 0
         if len(files) == 1 and counted[0].tries > MAX_TRIES:
             files[0].opened, problem = None, counted[0].problem
             self._quarantine(files[0], _failed_every_time(problem) if problem else worker_died())
@@ -197,7 +212,7 @@ class _Batch:
         elif isinstance(error, NeedsFeedAlone):
             left = [_Group(files[:at]), _Group([files[at]], is_alone=True), _Group(files[at + 1 :])]
         elif blame.is_not_the_files_fault(error):
-            self._end_try(keys, error, counts=False)
+            self._end_try(files, error, counts=False)
             raise error
         elif len(files) > 1:
             # What Postgres refused may be the rows of any file that was gathered so far.
@@ -208,19 +223,21 @@ class _Batch:
             self._quarantine(files[0], fault)
             return []
         else:
-            log.warning("Could not load %s", files[0].entry.name, exc_info=error)
-            self._end_try(keys, error, counts=True)
+            is_private = self._settings_of(files[0].claim).is_private
+            log.warning("Could not load %s", files[0].entry.name, exc_info=None if is_private else error)
+            self._end_try(files, error, counts=True)
             if isinstance(error, OSError) or self._connection.broken:
                 raise error  # the task's next try is a little later, and has a new connection
             return [group]
         claims.end_try(self._connection, keys, counts=False)
         return [each for each in left if each.files]
 
-    def _end_try(self, keys: Sequence[str], error: BaseException, *, counts: bool) -> None:
-        with suppress(psycopg.Error), ExitStack() as stack:
+    def _end_try(self, files: Sequence[Incoming], error: BaseException, *, counts: bool) -> None:
+        with suppress(Exception), ExitStack() as stack:
             # The batch's own connection may be broken, or stopped in mid-statement.
-            connection = stack.enter_context(self._reconnect())
-            claims.end_try(connection, keys, counts=counts, problem=blame.describe(error))
+            connection = stack.enter_context(connect(self._warehouses.dsn_of(self._connection_name)))
+            problem = blame.describe(error, self._settings_of(files[0].claim))
+            claims.end_try(connection, [file.file.key for file in files], counts=counts, problem=problem)
 
     def _load(self, group: _Group, open_files: ExitStack) -> None:
         opened = []
@@ -231,17 +248,30 @@ class _Batch:
         drafts, settings = [file.entry for file in group.files], self._settings_of(group.files[0].claim)
         with self._transaction(group), kept_alive(self._connection), Copier(self._connection) as copier:
             within = Transaction(
-                self._connection, self._feed, settings, drafts, copier, is_alone=group.is_alone
+                self._connection,
+                self._feed,
+                settings,
+                Target(self._feed.name, drafts[0].target),
+                drafts,
+                copier,
+                is_alone=group.is_alone,
             )
             loaded = []
             for self._in_hand, file in enumerate(group.files):
                 loaded.append(FileLoad(within, file, opened[self._in_hand]).run())
             copier.flush()
             self._record(group.files, loaded)
+            if any(entry.state == "loaded" and not entry.reason for entry in loaded):
+                run_after_load(self._connection, settings.after_load)
         self._finish(group.files, loaded)
 
     def _quarantine(self, file: Incoming, fault: BadFile) -> None:
         reason, questions = str(fault), fault.questions if isinstance(fault, Doubt) else []
+        if (settings := self._settings_of(file.claim)).is_private:
+            tables = memory.of_tables(self._connection, file.entry.feed, file.entry.target).values()
+            reason = blame.discreetly(
+                reason, settings, {name for each in tables for name in each.columns or ()}
+            )
         if file.previous:
             reason = f"It was read as the rest of {file.previous}. {reason}"
             if file.previous.state == "quarantined":

@@ -17,7 +17,7 @@ from dropflow.pipeline.watchdog import watched
 from dropflow.postgres import Connection
 from dropflow.postgres.locks import feed_scope, locked_transaction
 from dropflow.settings import FeedSettings
-from dropflow.warehouse.tables import describe, table_name
+from dropflow.warehouse.tables import Target, describe
 
 _FILES = 20
 _BYTES = 256 * 2**20
@@ -34,7 +34,7 @@ class _Archived:
 
 def recall_if_needed(connection: Connection, feed: Feed, settings: FeedSettings) -> None:
     def is_needed() -> bool:
-        return memory.of_tables(connection, feed.name).get("", TableMemory()).columns is None
+        return memory.of_tables(connection, feed.name, "").get("", TableMemory()).columns is None
 
     if not is_needed():
         return
@@ -51,9 +51,9 @@ def recall_if_needed(connection: Connection, feed: Feed, settings: FeedSettings)
                 in_every_file=bool(files) and all(name in file.headings for file in files),
                 spellings=spellings,
             )
-            for name in describe(connection, table_name(feed.name), is_ours=True).types
+            for name in describe(connection, Target(feed.name), "", is_ours=True).types
         }
-        memory.save_table(connection, feed.name, "", TableMemory(True, columns))
+        memory.save_table(connection, feed.name, "", "", TableMemory(True, columns))
         settings_changed_at = _changed_at(feed)
         for file in files:
             is_as_then = file.entry.finished_at and settings_changed_at < file.entry.finished_at
@@ -72,7 +72,7 @@ def _latest_archived(connection: Connection, feed: Feed, settings: FeedSettings)
             with suppress(Exception), file.open() as opened:
                 part = next(watched(read_parts(opened.stream, file.name, unchecked(settings)), file.size))
                 content = Content(
-                    file.name, opened.stream, file.size, feed.store, History(connection, feed.name)
+                    file.name, opened.stream, file.size, feed.store, History(connection, feed.name, "")
                 )
                 yield _Archived(
                     entry, dict(zip(part.columns, part.headings, strict=True)), content.ends_line()

@@ -104,8 +104,8 @@ class _Seam:
         about the same things as before show a new file."""
         if alone.rows is None:
             return True
-        if not self._ended_line and not self._start.startswith((b"\r", b"\n")):
-            return self._was_refused and self._reads_on()
+        if not self._ended_line:
+            return (self._was_refused or self._start.startswith((b"\r", b"\n"))) and self._reads_on()
         before = self._before
         if not (before and before.first and alone.first) or self._start.lstrip().startswith(b"["):
             return False

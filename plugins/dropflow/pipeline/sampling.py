@@ -42,7 +42,15 @@ class Sampler:
         part = None
         try:
             part = next(
-                watched(read_parts(stream, self.name, unchecked(self.settings), lambda _: known), size)
+                watched(
+                    read_parts(
+                        stream,
+                        self.name,
+                        unchecked(self.settings),
+                        lambda _: known.renamed(self.settings.rename),
+                    ),
+                    size,
+                )
             )
             batches = watched(part.batches, size)
             first = next(batches, None)
@@ -59,7 +67,7 @@ class Sampler:
 
 
 def unchecked(settings: FeedSettings) -> FeedSettings:
-    return settings.but(mode="append", key=(), required=(), types={})
+    return settings.but(mode="append", key=(), required=(), types={}, max_bad_rows=0)
 
 
 def abridged(content: Content, loaded: int, sampler: Sampler) -> tuple[BinaryIO, int] | None:
@@ -67,7 +75,7 @@ def abridged(content: Content, loaded: int, sampler: Sampler) -> tuple[BinaryIO,
 
     None if the file is short, or if it is not plain where those lines start and end.
     """
-    if loaded <= 2 * LEAD_BYTES or getattr(sampler.settings, "footer_rows", None):
+    if loaded <= 2 * LEAD_BYTES or sampler.settings.footer_rows or sampler.settings.max_bad_rows:
         return None
     lead, last = whole_lines(content.read(0, LEAD_BYTES)), open_row(content.read(loaded - LEAD_BYTES, loaded))
     if last is None or b"\0" in lead or lead.startswith(GZIP_MAGIC):

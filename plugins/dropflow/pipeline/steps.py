@@ -8,24 +8,26 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from dropflow.errors import BadFile, Doubt, Question
-from dropflow.formats import Part, read_parts
-from dropflow.ledger import entries, memory
+from dropflow.formats import Part
+from dropflow.formats.file_names import name_values, sort_key
+from dropflow.formats.shaping import shaped_parts
+from dropflow.ledger import bad_rows, entries, memory
 from dropflow.ledger.entries import Entry
 from dropflow.ledger.rows import storable
 from dropflow.pipeline import doubts
+from dropflow.pipeline.blame import discreetly
 from dropflow.pipeline.content import Content
 from dropflow.pipeline.incoming import Incoming, Reading
 from dropflow.pipeline.resuming import joined_if_resumed
 from dropflow.pipeline.sampling import Sampler, abridged
 from dropflow.pipeline.transaction import Transaction
 from dropflow.pipeline.watchdog import watched
-from dropflow.pipeline.writing import FileWriter
+from dropflow.pipeline.writing import MERGE_INSTEAD, FileWriter
 from dropflow.store import OpenFile
 from dropflow.warehouse import stored_rows
 
 # The other answers need no note: a loaded file teaches the feed its columns and its line end.
 _ANSWERS_TO_KEEP: tuple[Question, ...] = ("empty", "resend")
-_MERGE_INSTEAD = "Set `mode: merge` and `key` for the feed, so that rows are updated in place."
 
 
 class FileLoad:
@@ -38,9 +40,17 @@ class FileLoad:
         self._tables = transaction.tables
         self._settings = transaction.settings
         self._incoming = incoming
+        self._first_bad_row: bad_rows.BadRow | None = None
         self._is_name_known = incoming.entry.name in transaction.names_seen_before
         self._content = self._unpack(opened)
-        self._entry = replace(incoming.entry, settings=transaction.reading_settings)
+        self._entry = replace(
+            incoming.entry, settings=transaction.reading_settings, questions=incoming.claim.accepted
+        )
+        self._of_name = self._name_values(incoming.entry.name)
+        if column := self._settings.order_by:
+            self._entry.order_value = sort_key(
+                self._of_name[column], column, self._types().get(column, "text")
+            )
 
     def run(self) -> Entry:
         """Raises BadFile, after which the transaction must be rolled back."""
@@ -52,7 +62,8 @@ class FileLoad:
             self._load()
             self._within.alike.append(entry)
         self._settle_quarantined_starts()
-        if answers := [each for each in self._incoming.claim.accepted if each in _ANSWERS_TO_KEEP]:
+        answers = [each for each in self._incoming.claim.accepted if each in _ANSWERS_TO_KEEP]
+        if answers and not self._within.is_replay:
             memory.stop_asking(self._connection, entry.feed, answers)
         return entry
 
@@ -69,14 +80,26 @@ class FileLoad:
         return content
 
     def _is_more_of(self, previous: Entry) -> bool:
-        """It matters only in `replace`. The other modes end the same if it is a file of its own."""
+        """It matters only where files replace rows. Otherwise it ends the same as a file of its own."""
         resend = self._settings.resend
-        if self._settings.mode == "replace" and not resend:
+        if self._incoming.entry.mode in ("replace", "replace_by") and not resend:
             self._ask({"resend": doubts.about_more_rows(previous)})
-        return self._settings.mode == "replace" and resend == "append"
+        return self._incoming.entry.mode in ("replace", "replace_by") and resend == "append"
 
     def _sampler(self) -> Sampler:
         return Sampler(self._incoming.entry.name, self._settings, self._tables.known(""))
+
+    def _types(self) -> dict[str, str]:
+        return {**self._tables.known("").types, **self._settings.types}
+
+    def _name_values(self, name: str) -> dict[str, str]:
+        return name_values(name, self._settings, self._types()) if self._settings.name_columns else {}
+
+    def _has_same_name_values(self, other: Entry) -> bool:
+        try:
+            return self._name_values(other.name) == self._of_name
+        except BadFile:
+            return False
 
     # What the feed has already
 
@@ -93,16 +116,17 @@ class FileLoad:
             is_as_then = latest and (latest.mode, latest.settings) == (entry.mode, entry.settings)
             candidates = [latest] if latest and is_as_then else []
         for other in candidates:
-            if not other.bytes_before:
-                if other.sha256 == entry.sha256:
-                    return other
-            elif other.bytes_in_all == entry.bytes and self._content.starts_with(other):
+            if other.bytes_before:
+                is_equal = other.bytes_in_all == entry.bytes and self._content.starts_with(other)
+            else:
+                is_equal = other.sha256 == entry.sha256
+            if is_equal and self._has_same_name_values(other):
                 return other
         return None
 
     def _load(self) -> None:
         entry, content = self._entry, self._content
-        newer = self._within.newer_than(entry.began_at)
+        newer = self._within.newer_than(entry)
         if last_word := [load for load in newer if "replace" in (load.mode, entry.mode)]:
             return self._give_way_to(last_word[-1])
 
@@ -134,6 +158,8 @@ class FileLoad:
             and (is_one_file or entry.mode == "append")
             and (start.mode, start.settings) == (entry.mode, entry.settings)
             and start.ends_line is not None
+            # Its rows can be counted off only if each row of the file became one row of the table.
+            and not (start.set_aside or self._settings.transform)
             and (start.rows > 0 or not is_cut)
         )
         if entry.mode == "append" and not adds_to_it:
@@ -148,7 +174,8 @@ class FileLoad:
             self._write_new_rows(start, newer, is_cut=is_cut)
         else:
             self._write(content.whole(), newer)
-        if is_cut and self._settings.key and start.mode == entry.mode and start.rows:
+        is_in_place = self._settings.key or (self._settings.replace_by and not adds_to_it)
+        if is_cut and is_in_place and start.mode == entry.mode and start.rows and not start.set_aside:
             self._take_back_last_row(start)  # it is still there if the cut fell in its key
         if start.ends_line is False:
             entries.mark_completed(self._connection, start, lost_last_row=is_cut and adds_to_it)
@@ -181,6 +208,7 @@ class FileLoad:
                 return self._give_way_to(earlier)
             self._take_out(earlier)
             self._write(self._content.whole(), [])
+            self._refuse_bad_rows()
             return self._ask({} if entry.rows else {"empty": doubts.NO_ROWS})
         self._write(self._content.whole(), [])
         if not resend and (
@@ -188,6 +216,7 @@ class FileLoad:
         ):
             if is_older or "resend" not in self._within.settled_questions:
                 raise Doubt({"resend": cause})
+            self._refuse_bad_rows()
             self._take_out(earlier)
         return None
 
@@ -206,9 +235,10 @@ class FileLoad:
         self._tables.need_alone()
         load_ids = self._history.with_those_it_continues(earlier.load_id)
         for table in self._tables.existing():
-            stored_rows.refuse_cascades(self._connection, table, _MERGE_INSTEAD)
+            stored_rows.refuse_cascades(self._connection, table, MERGE_INSTEAD)
             stored_rows.delete_loads(self._connection, table, load_ids)
         entries.supersede(self._connection, load_ids, by=self._entry.load_id)
+        bad_rows.remove(self._connection, load_ids)
         self._within.alike[:] = [load for load in self._within.alike if load.load_id not in load_ids]
 
     def _take_back_last_row(self, start: Entry) -> None:
@@ -237,10 +267,18 @@ class FileLoad:
         """:param skip: how many of the stream's rows `start` and the loads before it have brought."""
         entry, size = self._entry, self._content.size
         replaces = entry.mode == "replace" and not start
+        is_by_group = start and entry.mode == "replace_by"
+        pieces = self._history.with_those_it_continues(start.load_id) if start and is_by_group else []
         writer = FileWriter(
-            self._connection, self._tables, self._within.copier, entry, replaces=replaces, newer=newer
+            self._connection,
+            self._tables,
+            self._within.copier,
+            entry,
+            replaces=replaces,
+            newer=newer,
+            pieces=pieces,
         )
-        with closing(read_parts(stream, entry.name, self._settings, self._tables.known)) as parts:
+        with closing(shaped_parts(stream, entry.name, self._settings, self._tables.known)) as parts:
             for part in watched(parts, size):
                 if start and part.has_header and start.columns != {"": part.columns}:
                     raise self._incoming.read_more(Reading.ALL_ROWS)  # more bytes have shown another layout
@@ -249,16 +287,24 @@ class FileLoad:
         if writer.would_empty_a_table():
             self._ask({"empty": doubts.NO_ROWS})
         writer.finish()
-        entry.notes = entry.notes and storable(entry.notes)
-        if replaces:
-            entries.supersede_all(self._connection, entry.feed, by=entry.load_id)
+        self._first_bad_row = next(iter(writer.bad_rows), None)
+        if writer.has_deleted:
+            self._refuse_bad_rows()
+        bad_rows.add(self._connection, writer.bad_rows)
+        entry.notes = entry.notes and storable(discreetly(entry.notes, self._settings))
+        if replaces and not writer.bad_rows:
+            entries.supersede_all(self._connection, entry.feed, entry.target, by=entry.load_id)
+
+    def _refuse_bad_rows(self) -> None:
+        """For a file that deletes rows. A row that is set aside would take its former self along."""
+        if bad := self._first_bad_row:
+            raise BadFile(f"{bad.reason} The file replaces other rows, so none of its own can be set aside.")
 
     def _judge(self, part: Part) -> None:
         causes: dict[Question, str] = {}
         suffix = part.table_suffix
-        if self._tables.has_had_rows(suffix) and (
-            cause := doubts.about_columns(part, self._tables.columns(suffix))
-        ):
+        is_first = not self._tables.has_had_rows(suffix)
+        if cause := doubts.about_columns(part, self._tables.columns(suffix), is_first=is_first):
             causes["columns"] = cause
         if self._entry.ends_line is False and self._history.always_ends_lines():
             causes["line_end"] = doubts.NO_LINE_END

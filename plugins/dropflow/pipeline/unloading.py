@@ -1,19 +1,22 @@
 """Taking an appended load back out."""
 
 from dropflow.errors import DropflowError
-from dropflow.ledger import entries, memory
+from dropflow.feeds import Feed
+from dropflow.ledger import bad_rows, entries, memory
+from dropflow.ledger.entries import Entry
 from dropflow.ledger.history import History
 from dropflow.postgres import Connection
 from dropflow.postgres.locks import feed_scope, locked_transaction
+from dropflow.warehouse.after_load import run_after_load
 from dropflow.warehouse.stored_rows import delete_loads
-from dropflow.warehouse.tables import describe, table_name
+from dropflow.warehouse.tables import Target, describe
 
 
-def unload(connection: Connection, load_id: int) -> tuple[list[int], int]:
+def unload(connection: Connection, entry: Entry) -> tuple[list[int], int]:
     """Delete the rows of the load and of those that continue it. Returns their ids, and how many rows."""
-    feed = entries.existing(connection, load_id).feed
-    with locked_transaction(connection, feed_scope(feed), exclusive=True):
-        entry = entries.existing(connection, load_id)
+    after_load = Feed(entry.feed).settings().after_load
+    with locked_transaction(connection, feed_scope(entry.feed), exclusive=True):
+        entry = entries.by_id(connection, entry.load_id) or entry
         if entry.state != "loaded":
             raise DropflowError(f"The file of {entry} has no rows to take out: its state is {entry.state}.")
         if entry.superseded_by:
@@ -23,10 +26,11 @@ def unload(connection: Connection, load_id: int) -> tuple[list[int], int]:
                 f"The rows that {entry} replaced are gone, since it was made in {entry.mode} mode. "
                 "To go back, drop an earlier file from archive/ again."
             )
-        load_ids = History(connection, feed).with_those_that_continue_it(load_id)
-        names = [table_name(feed, suffix) for suffix in memory.of_tables(connection, feed)]
-        rows = sum(
-            delete_loads(connection, describe(connection, name, is_ours=True), load_ids) for name in names
-        )
+        load_ids = History(connection, entry.feed, entry.target).with_those_that_continue_it(entry.load_id)
+        target, rows = Target(entry.feed, entry.target), 0
+        for suffix in memory.of_tables(connection, entry.feed, entry.target):
+            rows += delete_loads(connection, describe(connection, target, suffix, is_ours=True), load_ids)
         entries.mark_unloaded(connection, load_ids)
+        bad_rows.remove(connection, load_ids)
+        run_after_load(connection, after_load)
     return load_ids, rows

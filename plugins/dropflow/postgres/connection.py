@@ -1,14 +1,11 @@
 """Connections that give up their locks when their worker goes quiet."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
-
-from dropflow.errors import DropflowError
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -72,18 +69,3 @@ def kept_alive(connection: Connection) -> Iterator[None]:
     finally:
         done.set()
         thread.join()
-
-
-@contextmanager
-def dsn_from_environment() -> Iterator[str]:
-    """For commands, where nothing tries again: a database error in the block becomes a plain message."""
-    dsn = os.environ.get("DROPFLOW_WAREHOUSE")
-    if not dsn:
-        raise DropflowError(
-            "DROPFLOW_WAREHOUSE is not set. Run this through make, or set it to the warehouse's "
-            "address, such as postgresql://user:password@localhost/warehouse."
-        )
-    try:
-        yield dsn
-    except psycopg.Error as error:
-        raise DropflowError(f"The warehouse could not do that: {error}") from error

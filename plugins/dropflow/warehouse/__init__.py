@@ -1,1 +1,1 @@
-"""The feeds' tables. Nothing here knows of the ledger, with which the pipeline commits their rows."""
+"""The feeds' tables. The pipeline commits their rows together with the ledger's entries."""

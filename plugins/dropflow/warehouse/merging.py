@@ -1,6 +1,6 @@
 """Applying a file's rows by their key, in place, so that what refers to a row or was added to it stays."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -89,10 +89,68 @@ class Stage:
             [(kept,)] = self._run(query, is_newer=is_newer)
         self._run(
             "INSERT INTO {table} ({columns}) SELECT {columns} FROM {stage} AS incoming "
-            "WHERE NOT EXISTS (SELECT FROM {table} AS stored WHERE {same_key}) ORDER BY _row"
+            "WHERE NOT EXISTS (SELECT FROM {table} AS stored WHERE {same_key}) ORDER BY _load_id, _row"
         )
         self._run("DROP TABLE {stage}")
         return kept
+
+    def delete_keys(self, when: Mapping[str, str], newer: Newer) -> None:
+        """Rows with these values delete their key, and leave the stage. Call it before `apply`.
+
+        The keys are noted, so that an older file which loads later does not bring them back.
+        """
+        digest = sql.SQL("md5(ROW({}, {})::text)").format(
+            self.table.name, column_list(self.key, of="incoming")
+        )
+        is_newer = of_loads(newer.load_ids)
+        if newer.load_ids:
+            self._run(
+                "DELETE FROM {stage} AS incoming WHERE {digest} IN "
+                "(SELECT digest FROM dropflow.deleted_keys WHERE load_id = ANY ({ids}::bigint[]))",
+                digest=digest,
+                ids=list(newer.load_ids),
+            )
+        if not when:
+            return
+        equal = sql.SQL("lower(trim(coalesce(incoming.{}::text, ''))) = lower({})")
+        matches = sql.SQL(" AND ").join(
+            equal.format(sql.Identifier(name), value) for name, value in when.items()
+        )
+        self._run(
+            "INSERT INTO dropflow.deleted_keys SELECT _load_id, {digest} FROM {stage} AS incoming "
+            "WHERE {matches} ON CONFLICT DO NOTHING;"
+            "DELETE FROM {table} AS stored USING {stage} AS incoming "
+            "WHERE {same_key} AND {matches} AND NOT stored.{is_newer};"
+            "DELETE FROM {stage} AS incoming WHERE {matches}",
+            digest=digest,
+            matches=matches,
+            is_newer=is_newer,
+        )
+
+    def has_stored_groups(self, own: Sequence[int], newer: Newer) -> bool:
+        """For `replace_by`: whether there are rows to replace. Groups that newer files wrote leave the stage.
+
+        :param own: the loads of this file and of its earlier pieces.
+        """
+        if newer.load_ids:
+            statement = (
+                "DELETE FROM {stage} AS incoming USING {table} AS stored WHERE {same_key} AND stored.{newer}"
+            )
+            self._run(statement, newer=of_loads(newer.load_ids))
+        self._run("ANALYZE {stage} ({key})")
+        return bool(
+            self._run("SELECT FROM {table} AS stored WHERE {old} LIMIT 1", old=self._in_groups(own)).rowcount
+        )
+
+    def replace_groups(self, own: Sequence[int]) -> None:
+        self._run(
+            "DELETE FROM {table} AS stored WHERE {old};"
+            "INSERT INTO {table} ({columns}) SELECT {columns} FROM {stage} ORDER BY _row; DROP TABLE {stage}",
+            old=self._in_groups(own),
+        )
+
+    def _in_groups(self, own: Sequence[int]) -> sql.Composed:
+        return sql.SQL("{} AND NOT stored.{}").format(self._has_key_of_stored(), of_loads(own))
 
     def _update(self, columns: Sequence[str], emptied: Sequence[str], condition: sql.Composable) -> None:
         changes = [sql.SQL("{0} = incoming.{0}").format(sql.Identifier(name)) for name in columns]
@@ -110,7 +168,7 @@ class Stage:
         surplus = """
             SELECT place FROM (
                 SELECT stored.ctid AS place, {is_newer} AS is_newer, row_number() OVER (
-                    PARTITION BY incoming._row
+                    PARTITION BY incoming._load_id, incoming._row
                     ORDER BY {is_newer} DESC, stored._load_id DESC, stored._row DESC
                 ) AS rank
                 FROM {matched}
@@ -140,9 +198,13 @@ class Stage:
         )
 
 
-def delete_other_keys(connection: Connection, table: Table, stages: Sequence[Stage]) -> None:
-    """Delete the table's rows whose key is in none of these stages."""
+def delete_other_keys(
+    connection: Connection, table: Table, stages: Sequence[Stage], among: Sequence[int] | None = None
+) -> None:
+    """Delete the rows whose key is in none of these stages: of all rows, or of those of some loads."""
     absent = sql.SQL(" AND ").join(sql.SQL("NOT {}").format(stage._has_key_of_stored()) for stage in stages)
+    if among is not None:
+        absent = sql.SQL("{} AND stored.{}").format(absent, of_loads(among))
     connection.execute(
         sql.SQL("DELETE FROM {} AS stored WHERE {}").format(table.identifier, absent), prepare=False
     )

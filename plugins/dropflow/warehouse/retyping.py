@@ -23,7 +23,7 @@ def retype_column(connection: Connection, table: Table, name: str, kind: str, re
         _cast(connection, table.identifier, column, kind)
     except (BadFile, errors.DataError, errors.IntegrityError, errors.FeatureNotSupported) as error:
         raise SettingsError(
-            f"Column '{name}' of table '{table.name}' cannot become {kind}: {error}\n"
+            f"Column '{name}' of table '{table}' cannot become {kind}: {error}\n"
             "Change that in the table, or take the type out of the feed's settings. Nothing was changed."
         ) from error
 

@@ -15,7 +15,7 @@ _SAMPLE_CELL_CHARACTERS = 200
 _CASCADES = """
 SELECT conrelid::regclass::text FROM pg_constraint
 WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd') AND conrelid <> confrelid
-  AND confrelid = (SELECT oid FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relname = %s)
+  AND confrelid = %s::regclass
 ORDER BY 1
 """
 
@@ -43,7 +43,7 @@ def delete_all(connection: Connection, table: Table) -> None:
 
 def delete_loads(connection: Connection, table: Table, load_ids: Sequence[int]) -> int:
     statement = sql.SQL("DELETE FROM {} WHERE {}").format(table.identifier, of_loads(load_ids))
-    return connection.execute(statement).rowcount if table.exists else 0
+    return connection.execute(statement).rowcount if table.has_own_columns else 0
 
 
 def take_back_row(connection: Connection, table: Table, load_id: int, row: int, former: str | None) -> None:
@@ -65,9 +65,11 @@ def take_back_row(connection: Connection, table: Table, load_id: int, row: int, 
 
 def refuse_cascades(connection: Connection, table: Table, cure: str) -> None:
     """Before rows are deleted only to come back: what refers to them would not come back."""
-    if referring := [name for (name,) in connection.execute(_CASCADES, (table.name,))]:
+    if referring := [
+        name for (name,) in connection.execute(_CASCADES, (table.identifier.as_string(connection),))
+    ]:
         raise BadFile(
-            f"Loading it would delete rows of '{table.name}' and insert them anew, and a foreign key would "
+            f"Loading it would delete rows of '{table}' and insert them anew, and a foreign key would "
             f"delete or change rows of {', '.join(referring)} with them. {cure}"
         )
 

@@ -1,7 +1,8 @@
 """A table: its name, its shape, and the changes that a file needs made to it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from psycopg import errors, sql
 
@@ -19,7 +20,14 @@ POSTGRES_TYPES = {
     "timestamp": "timestamp with time zone",
     "json": "jsonb",
 }
-_SETTINGS_TYPES = {postgres: name for name, postgres in POSTGRES_TYPES.items()}
+# With the other types that a user's own table may have. Their values are checked, and they stay as they are.
+_SETTINGS_TYPES = {postgres: name for name, postgres in POSTGRES_TYPES.items()} | {
+    "smallint": "integer",
+    "real": "numeric",
+    "double precision": "numeric",
+    "timestamp without time zone": "timestamp",
+    "character varying": "text",
+}
 
 # Indexes share their names with tables. No feed's name starts with a dot.
 _LOAD_INDEX = ".loads_"
@@ -32,14 +40,24 @@ SELECT
      FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped),
     ARRAY (SELECT (SELECT relname::text FROM pg_class WHERE oid = indexrelid)
            FROM pg_index WHERE indrelid = t.oid)
-FROM pg_class AS t WHERE relnamespace = 'public'::regnamespace AND relname = %s
+FROM pg_class AS t WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = %s) AND relname = %s
 """
 
 
-def table_name(feed: str, suffix: str = "") -> str:
-    """The folder's exact name, unless Postgres would cut it short and so confuse it with another."""
-    name = f"{feed}_{suffix}" if suffix else feed
-    return name if len(name.encode()) <= MAX_NAME_BYTES else with_suffix(name, short_hash(name))
+@dataclass(frozen=True)
+class Target:
+    """Where a feed's rows go. `named` is its `table` setting, as schema.table, or empty."""
+
+    feed: str
+    named: str = ""
+
+    def table(self, suffix: str = "") -> "Table":
+        """It has the folder's exact name, unless Postgres would cut that short and so confuse two."""
+        schema, name = self.named.split(".") if self.named else ("public", self.feed)
+        name = f"{name}_{suffix}" if suffix else name
+        return Table(
+            schema, name if len(name.encode()) <= MAX_NAME_BYTES else with_suffix(name, short_hash(name))
+        )
 
 
 def column_list(columns: Iterable[str], of: str | None = None) -> sql.Composed:
@@ -50,14 +68,19 @@ def column_list(columns: Iterable[str], of: str | None = None) -> sql.Composed:
 class Table:
     """A table as it is: its columns' types, by their names in settings, and the index on its key."""
 
+    schema: str
     name: str
     exists: bool = False
     types: Mapping[str, str] = field(default_factory=dict)
     key_index: str | None = None
+    has_own_columns: bool = False
 
-    @property
+    def __str__(self) -> str:
+        return self.name if self.schema == "public" else f"{self.schema}.{self.name}"
+
+    @cached_property
     def identifier(self) -> sql.Identifier:
-        return sql.Identifier("public", self.name)
+        return sql.Identifier(self.schema, self.name)
 
     def to_retype(self, settings: FeedSettings) -> dict[str, str]:
         return {name: kind for name, kind in settings.types.items() if self.types.get(name, kind) != kind}
@@ -67,23 +90,26 @@ class Table:
 
     def suits(self, settings: FeedSettings, columns: Iterable[str]) -> bool:
         return (
-            self.exists
+            self.has_own_columns
             and all(name in self.types for name in columns)
             and not self.to_retype(settings)
-            and self.has_index_for(settings.key)
+            and self.has_index_for(settings.key or settings.replace_by)
         )
 
 
-def describe(connection: Connection, name: str, *, is_ours: bool) -> Table:
-    """:param is_ours: whether the feed has ever made a table of this name."""
-    row = connection.execute(_DESCRIBE, (name,)).fetchone()
+def describe(connection: Connection, target: Target, suffix: str, *, is_ours: bool) -> Table:
+    """:param is_ours: whether the feed made this table. One that the settings name may be anyone's."""
+    table = target.table(suffix)
+    row = connection.execute(_DESCRIBE, (table.schema, table.name)).fetchone()
     if row is None:
-        return Table(name)
-    kind, types, indexes = row
-    if not (is_ours and kind == "r" and all(column in (types or ()) for column in OWN_COLUMNS)):
-        raise _name_is_taken(name)
-    return Table(
-        name,
+        return table
+    kind, types, indexes = row[0], row[1] or {}, row[2]
+    has_own_columns = all(column in types for column in OWN_COLUMNS)
+    if kind != "r" or not ((target.named and not suffix) or (is_ours and has_own_columns)):
+        raise _name_is_taken(table)
+    return replace(
+        table,
+        has_own_columns=has_own_columns,
         exists=True,
         types={
             column: _SETTINGS_TYPES.get(kind, kind)
@@ -104,6 +130,12 @@ def add_columns(
         if name not in table.types
     ]
     if table.exists:
+        if not table.has_own_columns:
+            # With a default, so that the table's other writers go on working.
+            new += [
+                sql.SQL("IF NOT EXISTS {} bigint NOT NULL DEFAULT 0").format(sql.Identifier(n))
+                for n in OWN_COLUMNS
+            ]
         if new:
             statement = sql.SQL("ALTER TABLE {} ADD {}").format(table.identifier, sql.SQL(", ADD ").join(new))
             connection.execute(statement)
@@ -114,13 +146,21 @@ def add_columns(
             sql.SQL("CREATE TABLE {} ({})").format(table.identifier, sql.SQL(", ").join(new + own))
         )
     except (errors.DuplicateTable, errors.DuplicateObject) as error:
-        raise _name_is_taken(table.name) from error
+        raise _name_is_taken(table) from error
+    except (errors.InvalidSchemaName, errors.InsufficientPrivilege) as error:
+        raise SettingsError(f"Table '{table}' cannot be made: {error.diag.message_primary}.") from error
     # A load's rows lie together, which is all that BRIN needs, and unlike a B-tree it costs COPY little.
     connection.execute(
         sql.SQL("CREATE INDEX {} ON {} USING brin (_load_id) WITH (autosummarize = on)").format(
             _index_name(_LOAD_INDEX, table, load_id), table.identifier
         )
     )
+
+
+def create_like(connection: Connection, new: Table, model: Table) -> None:
+    """With its columns, and none of its constraints."""
+    statement = sql.SQL("CREATE TABLE {} AS SELECT * FROM {} WITH NO DATA")
+    connection.execute(statement.format(new.identifier, model.identifier))
 
 
 def index_key(connection: Connection, table: Table, key: Sequence[str], load_id: int) -> None:
@@ -131,7 +171,7 @@ def index_key(connection: Connection, table: Table, key: Sequence[str], load_id:
     if table.has_index_for(key):
         return
     if table.key_index:
-        connection.execute(sql.SQL("DROP INDEX {}").format(sql.Identifier("public", table.key_index)))
+        connection.execute(sql.SQL("DROP INDEX {}").format(sql.Identifier(table.schema, table.key_index)))
     if not key:
         return
     name = _index_name(_key_index_prefix(key), table, load_id)
@@ -141,7 +181,7 @@ def index_key(connection: Connection, table: Table, key: Sequence[str], load_id:
         )
     except (errors.ProgramLimitExceeded, errors.TooManyColumns) as error:
         raise SettingsError(
-            f"The key of table '{table.name}' cannot be indexed: {error.diag.message_primary}. "
+            f"The key of table '{table}' cannot be indexed: {error.diag.message_primary}. "
             "Choose a shorter key."
         ) from error
 
@@ -155,8 +195,8 @@ def _index_name(prefix: str, table: Table, load_id: int) -> sql.Identifier:
     return sql.Identifier(f"{prefix}{load_id}_{short_hash(table.name)}")
 
 
-def _name_is_taken(name: str) -> SettingsError:
+def _name_is_taken(table: Table) -> SettingsError:
     return SettingsError(
-        f"The warehouse already has a '{name}' that this feed did not make. "
-        "Rename that, or rename the feed's folder."
+        f"The warehouse already has a '{table}' that this feed did not make. Rename that or the feed's "
+        "folder or, to load into a table that exists, name it in the feed's `table` setting."
     )

@@ -1,12 +1,14 @@
 """The Drops page's routes."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Literal, get_args
+from urllib.parse import quote
 
 import psycopg
 from airflow.sdk import conf
@@ -18,18 +20,19 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException as AnyHTTPException
 from starlette.requests import ClientDisconnect
 
-from dropflow.airflow.connections import WAREHOUSE_CONNECTION, warehouse_dsn
+from dropflow.airflow.connections import WAREHOUSE_CONNECTION, open_warehouses
 from dropflow.errors import DropflowError
 from dropflow.feeds import strays
 from dropflow.files.names import display
-from dropflow.ledger import entries, open_ledger
+from dropflow.ledger import bad_rows
 from dropflow.ledger.entries import Entry, State
-from dropflow.ledger.reports import rows_over_time, search
-from dropflow.monitor.snapshot import snapshot
+from dropflow.ledger.reports import merged, rows_over_time, search
+from dropflow.ledger.warehouses import NoSuchLoad
+from dropflow.monitor.snapshot import by_database, snapshot
 from dropflow.pipeline import retrying
 from dropflow.postgres import Connection
 from dropflow.warehouse.stored_rows import Sample, first_rows
-from dropflow.warehouse.tables import describe, table_name
+from dropflow.warehouse.tables import Target, describe
 from dropflow.web import uploads
 from dropflow.web.access import Access, UserAccess, paused_dags, refuse_other_sites
 from dropflow.web.pages import HEADERS, page, refusal, root_of
@@ -60,34 +63,46 @@ def show_overview(
     before: int | None = None,
     span: Literal["hour", "day", "month"] = "day",
 ) -> Response:
-    searched = [name for name in access.readable if feed in ("", name)]
-    with _warehouse() as connection:
-        return page(
-            request,
-            "overview.html",
-            access=access,
-            feeds=snapshot(connection, list(access.readable.values())),
-            series=rows_over_time(connection, *_SPANS[span]),
-            ledger=search(connection, searched, text=q.strip(), state=state, before=before),
-            strays=strays() if access.sees_all else [],
-            paused=paused_dags(),
-            limit_mib=_upload_limit_mib(),
-            asked={"q": q, "feed": feed, "state": state, "before": before, "span": span},
-            states=get_args(State),
-            spans=_SPANS,
-        )
+    feeds = list(access.readable.values())
+    series: defaultdict[str, list[int]] = defaultdict(lambda: [0] * _SPANS[span][1])
+    pages = []
+    with open_warehouses() as warehouses:
+        for connection, group in by_database(warehouses, feeds):
+            if not isinstance(connection, str):
+                _be_quick(connection)
+                names, rows = [each.name for each in group], rows_over_time(connection, *_SPANS[span])
+                series.update((name, rows[name]) for name in names)
+                searched = [name for name in names if feed in ("", name)]
+                pages.append(search(connection, searched, text=q.strip(), state=state, before=before))
+        states = snapshot(warehouses, feeds)
+    return page(
+        request,
+        "overview.html",
+        access=access,
+        feeds=states,
+        series=series,
+        ledger=merged(pages),
+        strays=strays() if access.sees_all else [],
+        paused=paused_dags(),
+        limit_mib=_upload_limit_mib(),
+        asked={"q": q, "feed": feed, "state": state, "before": before, "span": span},
+        states=get_args(State),
+        spans=_SPANS,
+    )
 
 
 @app.get("/files/{load_id}")
 def show_file(request: Request, access: UserAccess, load_id: int) -> Response:
-    with _warehouse() as connection:
-        entry = _visible_entry(connection, access, load_id)
+    with _visible_entry(access, load_id) as (connection, entry):
         sample = _first_rows(connection, entry) if entry.state == "loaded" else None
+        set_aside = bad_rows.of_load(connection, load_id) if entry.set_aside else []
     return page(
         request,
         "file.html",
         entry=entry,
         sample=sample,
+        set_aside=set_aside,
+        can_download_rows=_can_be_dropped_alone(entry, set_aside),
         in_quarantine=access.readable[entry.feed].store.quarantined(entry.claim_key) is not None,
         may_retry=entry.feed in access.writable,
     )
@@ -95,9 +110,8 @@ def show_file(request: Request, access: UserAccess, load_id: int) -> Response:
 
 @app.get("/files/{load_id}/download")
 def download(access: UserAccess, load_id: int) -> Response:
-    with _warehouse() as connection:
-        entry = _visible_entry(connection, access, load_id)
-    file = access.readable[entry.feed].store.quarantined(entry.claim_key)
+    with _visible_entry(access, load_id) as (_, entry):
+        file = access.readable[entry.feed].store.quarantined(entry.claim_key)
     if file is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, "The file is not in quarantine.")
     return FileResponse(
@@ -105,27 +119,31 @@ def download(access: UserAccess, load_id: int) -> Response:
     )
 
 
+@app.get("/files/{load_id}/bad-rows")
+def download_bad_rows(access: UserAccess, load_id: int) -> Response:
+    with _visible_entry(access, load_id) as (connection, entry):
+        rows = bad_rows.of_load(connection, load_id)
+    if not _can_be_dropped_alone(entry, rows):
+        raise HTTPException(HTTPStatus.NOT_FOUND, "This load has no rows to download.")
+    name = quote(bad_rows.file_name(entry.name, load_id, access.readable[entry.feed].settings()), safe="")
+    headers = {**HEADERS, "Content-Disposition": f"attachment; filename*=utf-8''{name}"}
+    return Response(bad_rows.as_file(rows), media_type="text/csv", headers=headers)
+
+
 @app.post("/files/{load_id}/retry")
 def retry(request: Request, access: UserAccess, load_id: int) -> Response:
-    with _warehouse() as connection:
-        entry = _visible_entry(connection, access, load_id)
+    with _visible_entry(access, load_id) as (connection, entry):
         if not retrying.retry(connection, access.feed_to_change(entry.feed), entry.claim_key):
             raise HTTPException(HTTPStatus.CONFLICT, "The file is not in quarantine.")
-    log.info("%r retried %r in feed %r", access.user.get_name(), entry.name, entry.feed)
-    return RedirectResponse(f"{root_of(request)}/", HTTPStatus.SEE_OTHER)
+    return _done(request, access, "retried", entry)
 
 
 @app.post("/files/{load_id}/accept")
 def accept(request: Request, access: UserAccess, load_id: int) -> Response:
-    with _warehouse() as connection:
-        entry = _visible_entry(connection, access, load_id)
+    with _visible_entry(access, load_id) as (connection, entry), _as_conflict():
         access.feed_to_change(entry.feed)
-        try:
-            retrying.accept(connection, entry)
-        except DropflowError as error:
-            raise HTTPException(HTTPStatus.CONFLICT, str(error)) from None
-    log.info("%r accepted %r in feed %r", access.user.get_name(), entry.name, entry.feed)
-    return RedirectResponse(f"{root_of(request)}/", HTTPStatus.SEE_OTHER)
+        retrying.accept(connection, entry)
+    return _done(request, access, "accepted", entry)
 
 
 @app.post("/upload")
@@ -177,24 +195,45 @@ def _warehouse_is_away(request: Request, error: Exception) -> Response:
     return refusal(request, HTTPStatus.SERVICE_UNAVAILABLE, message)
 
 
+def _be_quick(connection: Connection) -> None:
+    """The webserver's threads also serve running tasks, so a page may not keep one for long."""
+    connection.execute("SET statement_timeout = '10s'")
+
+
 @contextmanager
-def _warehouse() -> Iterator[Connection]:
-    with open_ledger(warehouse_dsn()) as connection:
-        # The webserver's threads also serve running tasks, so a page may not keep one for long.
-        connection.execute("SET statement_timeout = '10s'")
-        yield connection
+def _visible_entry(access: Access, load_id: int) -> Iterator[tuple[Connection, Entry]]:
+    with open_warehouses() as warehouses:
+        try:
+            connection, entry = warehouses.find(load_id)
+        except NoSuchLoad:
+            entry = None
+        if entry is None or entry.feed not in access.readable:
+            raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such file, or you may not see it.")
+        _be_quick(connection)
+        yield connection, entry
 
 
-def _visible_entry(connection: Connection, access: Access, load_id: int) -> Entry:
-    entry = entries.by_id(connection, load_id)
-    if entry is None or entry.feed not in access.readable:
-        raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such file, or you may not see it.")
-    return entry
+@contextmanager
+def _as_conflict() -> Iterator[None]:
+    try:
+        yield
+    except DropflowError as error:
+        raise HTTPException(HTTPStatus.CONFLICT, str(error)) from None
+
+
+def _done(request: Request, access: Access, deed: str, entry: Entry) -> Response:
+    log.info("%r %s %r in feed %r", access.user.get_name(), deed, entry.name, entry.feed)
+    return RedirectResponse(f"{root_of(request)}/", HTTPStatus.SEE_OTHER)
+
+
+def _can_be_dropped_alone(entry: Entry, rows: list[bad_rows.BadRow]) -> bool:
+    """Where files replace rows, a file of only these would replace the good ones."""
+    return entry.mode in ("append", "merge") and any(row.text for row in rows)
 
 
 def _first_rows(connection: Connection, entry: Entry) -> Sample:
     suffix = next(iter(entry.columns or {}), "")
-    table = describe(connection, table_name(entry.feed, suffix), is_ours=True)
+    table = describe(connection, Target(entry.feed, entry.target), suffix, is_ours=True)
     return first_rows(connection, table, entry.load_id, after_row=entry.rows_before, at_most=entry.rows)
 
 
