@@ -207,7 +207,7 @@ def test_a_duplicate_is_accepted_once_and_a_faulty_file_never(stack, feeds, bad_
     page = f"/drops/files/{stack.sql(query, feed)[0][0]}"
     assert ">Accept<" in stack.admin.get(page).text
     assert [stack.admin.post(f"{page}/accept").status_code for _ in range(2)] == [303, 409]
-    wait_until(lambda: len(stack.sql(f"SELECT FROM {feed}")) == 2, "the duplicate to load")
+    wait_until(lambda: len(stack.sql(f"SELECT 1 FROM {feed}")) == 2, "the duplicate to load")
 
 
 def test_make_status_counts_the_feeds_and_fails_on_a_quarantined_file(stack, feeds, feed, folder, bad_file):
