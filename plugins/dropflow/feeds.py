@@ -13,6 +13,7 @@ from dropflow.settings import FeedSettings, parse_settings, read_settings_text
 from dropflow.sources import FolderSource, Rules
 from dropflow.store import DiskStore
 
+SENDER_ROLE = "Sender to "
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
 
 
@@ -50,6 +51,11 @@ class Feed:
         return f"feed_{self.name}" if _PLAIN_NAME.fullmatch(self.name) else f"feed_.{slug(self.name)}"
 
     @property
+    def sender_role(self) -> str:
+        """The role, with no rights in Airflow, of those who may only send files to this feed."""
+        return f"{SENDER_ROLE}{slug(self.name)[-50:]}"
+
+    @property
     def settings_path(self) -> Path:
         return settings_dir() / f"{self.name}.yaml"
 
@@ -62,8 +68,8 @@ class Feed:
         """As the file gives them now, or as `text` does."""
         return parse_settings((self.settings_text() or "") if text is None else text, str(self.settings_path))
 
-    def rules(self) -> Rules:
-        settings = self.settings()
+    def rules(self, text: str | None = None) -> Rules:
+        settings = self.settings(text)
         return Rules(
             pattern=settings.pattern,
             done_marker=settings.done_marker,

@@ -5,11 +5,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from dropflow.cli import accept, check, init, reload, remove, retry, status, unload, upgrade
+from dropflow.cli import accept, check, init, reload, remove, retry, status, unload, upgrade, user
 from dropflow.errors import DropflowError
 from dropflow.version import VERSION
 
-COMMANDS = (init, upgrade, check, status, retry, reload, remove, accept, unload)
+COMMANDS = (init, upgrade, check, status, retry, reload, remove, accept, unload, user)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -22,7 +22,7 @@ def warehouses() -> Iterator["Warehouses"]:
     from dropflow.ledger.warehouses import Warehouses
 
     try:
-        with Warehouses(_stored_dsn if _is_in_a_stack() else _dsn_from_variables) as opened:
+        with Warehouses(_stored_dsn if is_in_a_stack() else _dsn_from_variables) as opened:
             yield opened
     except psycopg.Error as error:
         raise DropflowError(f"The warehouse could not do that: {error}") from error
@@ -39,12 +39,12 @@ def feed_named(name: str) -> "Feed":
 
 def announce(feed: str, **extra: Any) -> None:
     """Give the table's Asset an event, as a feed's run does."""
-    if _is_in_a_stack():
+    if is_in_a_stack():
         with redirect_stdout(sys.stderr):
             from dropflow.airflow.feed_dag import table_asset
             from dropflow.airflow.internals.outside_tasks import emit_asset_event
 
-            emit_asset_event(table_asset(feed).name, {"files": 0, "rows": 0, "run_id": None, **extra})
+            emit_asset_event(table_asset(feed).name, **extra)
 
 
 def add_confirmation(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +59,7 @@ def confirm(question: str, answer: str) -> None:
         raise DropflowError("Nothing was changed. In a script, add CONFIRM=yes.")
 
 
-def _is_in_a_stack() -> bool:
+def is_in_a_stack() -> bool:
     return "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN" in os.environ and "AIRFLOW__CORE__FERNET_KEY" in os.environ
 
 

@@ -85,6 +85,8 @@ def _feed_problems(states: Sequence["FeedState"], activity: "Activity") -> Itera
             yield f"Feed {name}: {state.problem}"
         if state.stall and state.feed.dag_id not in activity.paused_dags:
             yield f"Feed {name} is not moving. {state.stall}"
+        if state.late:
+            yield f"Feed {name} is late. {state.late}"
         if state.quarantined:
             yield (
                 f"Feed {name} has {state.quarantined:,} in quarantine. "

@@ -37,6 +37,14 @@ def name_values(name: str, settings: FeedSettings, types: Mapping[str, str]) -> 
     return fitting[0]
 
 
+def possible_value(name: str, column: str, settings: FeedSettings) -> str | None:
+    """None if the name does not fit."""
+    try:
+        return name_values(name, settings, settings.types)[column]
+    except BadFile:
+        return None
+
+
 def sort_key(value: str, column: str, kind: str) -> str:
     """Text whose bytes sort as the values of `order_by` do."""
     if kind in ("integer", "numeric"):

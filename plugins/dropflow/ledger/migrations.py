@@ -132,7 +132,7 @@ MIGRATIONS = (
     CREATE CONSTRAINT TRIGGER note_change AFTER INSERT OR UPDATE OF state, superseded_by, rows
     ON dropflow.files INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION dropflow.note_change();
     """,
-    # Other tables and databases, rows set aside, and keys that a file deleted.
+    # Other tables and databases, rows set aside, keys that a file deleted, uploads and alerts.
     """
     ALTER TABLE dropflow.files
         ADD target      text NOT NULL DEFAULT '',
@@ -158,6 +158,25 @@ MIGRATIONS = (
         load_id bigint NOT NULL,
         digest  text NOT NULL,
         PRIMARY KEY (load_id, digest)
+    );
+
+    CREATE TABLE dropflow.sent_files (
+        sender  text NOT NULL,
+        feed    text NOT NULL,
+        name    text NOT NULL,
+        sha256  text NOT NULL,
+        sent_at timestamptz NOT NULL
+    );
+    CREATE INDEX sent_files_by_sender ON dropflow.sent_files (sender, sent_at);
+    CREATE TABLE dropflow.alerts (
+        id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        key          text NOT NULL,
+        topic        text NOT NULL,
+        text         text NOT NULL,
+        link         text NOT NULL,
+        is_cleared   boolean NOT NULL DEFAULT false,
+        told         text[] NOT NULL DEFAULT '{}',
+        told_cleared text[] NOT NULL DEFAULT '{}'
     );
     """,
 )

@@ -88,3 +88,25 @@ def finished_since(connection: Connection, moment: datetime) -> set[str]:
     """The feeds that have a newer entry."""
     query = "SELECT DISTINCT feed FROM dropflow.files WHERE finished_at > %s"
     return {feed for (feed,) in connection.execute(query, (moment,))}
+
+
+def arrived_since(connection: Connection, feed: str, moment: datetime) -> list[tuple[int, str]]:
+    """The id and name of each file that came, whatever became of it. A duplicate has its original's id."""
+    query = """
+        SELECT coalesce(duplicate_of, load_id), name FROM dropflow.files
+        WHERE feed = %(feed)s AND finished_at > %(moment)s AND arrived_at > %(moment)s AND state <> 'unloaded'
+    """
+    return [(load_id, name) for load_id, name in connection.execute(query, {"feed": feed, "moment": moment})]
+
+
+def totals(connection: Connection) -> dict[tuple[str, str], tuple[int, int]]:
+    """Files and rows, by feed and state. An unloaded file still counts as loaded, so that these only grow."""
+    query = "SELECT feed, replace(state, 'unloaded', 'loaded'), count(*), sum(rows) FROM dropflow.files GROUP BY 1, 2"
+    return {(feed, state): (files, int(rows)) for feed, state, files, rows in connection.execute(query)}
+
+
+def latest_load(connection: Connection, feed: str) -> Entry | None:
+    found = entries.select(
+        connection, "feed = %(feed)s AND state = 'loaded' ORDER BY load_id DESC LIMIT 1", feed=feed
+    )
+    return next(iter(found), None)

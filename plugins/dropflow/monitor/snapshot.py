@@ -13,6 +13,7 @@ from dropflow.files import disk
 from dropflow.files.names import is_temporary
 from dropflow.ledger import claims, memory, reports
 from dropflow.ledger.warehouses import Warehouses
+from dropflow.monitor.lateness import Lateness, lateness
 from dropflow.pipeline.claiming import checked_settings
 from dropflow.postgres import Connection
 from dropflow.postgres.locks import feed_scope, scopes_in_use
@@ -38,6 +39,7 @@ class FeedState:
     quarantined: int
     problem: str | None
     stall: str | None
+    late: Lateness | None = None
 
 
 def by_database(
@@ -79,7 +81,7 @@ def _state(
     store = feed.store
     waiting = quarantined = 0
     claimed: list[str] = []
-    problem = stall = None
+    problem = stall = late = None
     try:
         claimed, quarantined = store.claimed_keys(), len(store.all_quarantined())
         # A listing and not a scan, which would open each file.
@@ -88,7 +90,8 @@ def _state(
         rules = feed.rules()
         wanted = list(filter(rules.wants, present))
         waiting = len(wanted)
-        checked_settings(warehouses, feed)
+        settings = feed.settings(checked_settings(warehouses, feed))
+        late = lateness(connection, feed.name, settings, datetime.now(UTC))
 
         held = claims.by_keys(connection, claimed) if claimed else []
         marker = rules.done_marker
@@ -105,5 +108,13 @@ def _state(
     except OSError as error:
         problem = f"Cannot read {error.filename}: {error.strerror}."
     return FeedState(
-        feed, waiting, len(claimed), entries["loaded"], entries["duplicate"], quarantined, problem, stall
+        feed,
+        waiting,
+        len(claimed),
+        entries["loaded"],
+        entries["duplicate"],
+        quarantined,
+        problem,
+        stall,
+        late,
     )

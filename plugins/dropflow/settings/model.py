@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 
+from dropflow.settings import expectation
 from dropflow.settings.fields import SCALAR_SCHEMA, Columns, Count, Seconds, Text, choice, columns, text
 from dropflow.settings.name_pattern import columns_of
 from dropflow.settings.names import MAX_NAME_BYTES, as_written
@@ -15,7 +16,7 @@ from dropflow.settings.reading import ReadingSettings
 MODES = ("append", "replace", "merge")
 # These say which files are taken and what becomes of them. The rest decide which rows a file gives.
 _NOT_FOR_READING = (
-    *("mode", "resend", "table", "connection", "after_load"),
+    *("mode", "resend", "table", "connection", "after_load", "expect"),
     *("pattern", "done_marker", "settle_seconds", "keep_archive_days"),
 )
 MAIN_CONNECTION = "warehouse"
@@ -114,6 +115,11 @@ class FeedSettings(ReadingSettings):
     connection: Text = Field(default=MAIN_CONNECTION, description="The Airflow connection of its Postgres.")
     after_load: Text | None = Field(
         default=None, description="SQL for every transaction that changes the table."
+    )
+    expect: Annotated[
+        Mapping[str, Any], PlainValidator(expectation.parse), WithJsonSchema(expectation.SCHEMA)
+    ] = Field(
+        default_factory=dict, description='When files are due: {by: "0 9 * * 1-5", each: {shop: [north]}}.'
     )
     pattern: Annotated[str, BeforeValidator(_part_of_name)] = Field(
         default="*", description="Take only files whose name matches this glob."

@@ -56,7 +56,10 @@ def _raise_limit_on_open_files() -> int:
 
 
 def _prepare_scheduler() -> None:
+    from dropflow.stack import alerter
+
     prune_timer.start()
+    alerter.start()
     if gate.knows_tables():
         from dropflow.stack import watchdog
 

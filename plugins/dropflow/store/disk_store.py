@@ -38,8 +38,11 @@ class DiskStore:
                     parcel.dissolve(self.places.processing / key, self.places)
         return files
 
+    def quarantined_keys(self) -> list[str]:
+        return _keys_in(self.places.quarantine)
+
     def all_quarantined(self) -> list[StoredFile]:
-        return list(filter(None, map(self.quarantined, _keys_in(self.places.quarantine))))
+        return list(filter(None, map(self.quarantined, self.quarantined_keys())))
 
     def claimed(self, key: str) -> StoredFile | None:
         return _file_in(self.places.processing, key)

@@ -74,6 +74,12 @@ def refuse_cascades(connection: Connection, table: Table, cure: str) -> None:
         )
 
 
+def distinct_values(connection: Connection, table: Table, column: str, load_ids: Sequence[int]) -> list[str]:
+    query = sql.SQL("SELECT DISTINCT {0}::text FROM {1} WHERE {2} AND {0} IS NOT NULL")
+    found = connection.execute(query.format(sql.Identifier(column), table.identifier, of_loads(load_ids)))
+    return [value for (value,) in found]
+
+
 def count_shared(
     connection: Connection, table: Table, columns: Sequence[str], load_id: int, others: Sequence[int]
 ) -> int:

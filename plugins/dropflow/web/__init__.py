@@ -1,1 +1,3 @@
 """The Drops page inside Airflow's UI."""
+
+ROUTE = "drops"

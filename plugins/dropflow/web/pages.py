@@ -1,5 +1,6 @@
 """Renders the templates, with everything escaped and nothing allowed from another site."""
 
+import json
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response
 
 from dropflow.ledger.entries import Entry
-from dropflow.web.plugin import ROUTE
+from dropflow.web import ROUTE
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; form-action 'self'; frame-ancestors 'self'",
@@ -32,7 +33,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"number": "{:,}".format, "task_path": _task_path}
+_templates.filters |= {"number": "{:,}".format, "task_path": _task_path, "json": json.dumps}
 
 
 def root_of(request: Request) -> str:

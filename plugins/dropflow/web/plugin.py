@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 from airflow.plugins_manager import AirflowPlugin
 
-ROUTE = "drops"
+from dropflow.web import ROUTE
+from dropflow.web.landing import SenderLanding
 
 # An image keeps its colours when its link is selected, so the light theme's has a fill that shows on blue.
 _ICON = (
@@ -29,6 +30,7 @@ def _icon(*, line: str, fill: str) -> str:
 class DropsPlugin(AirflowPlugin):
     name = "dropflow"
     fastapi_apps = [{"name": "Drops", "app": _serve, "url_prefix": f"/{ROUTE}"}]  # noqa: RUF012
+    fastapi_root_middlewares = [{"name": "Drops", "middleware": SenderLanding}]  # noqa: RUF012
     external_views = [  # noqa: RUF012
         {
             "name": "Drops",

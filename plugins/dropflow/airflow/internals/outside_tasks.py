@@ -1,9 +1,7 @@
-"""What a command needs of Airflow, where there is no task to ask for it."""
-
-from typing import Any
+"""What commands and threads need of Airflow, where there is no task to ask for it."""
 
 from airflow.assets.manager import asset_manager
-from airflow.models import Connection
+from airflow.models import Connection, DagModel
 from airflow.models.asset import AssetModel
 from airflow.sdk.exceptions import AirflowNotFoundException
 from airflow.utils.session import create_session
@@ -17,8 +15,25 @@ def stored_connection(name: str) -> Connection | None:
         return None
 
 
-def emit_asset_event(name: str, extra: dict[str, Any]) -> None:
+def emit_asset_event(name: str, *, change: str, files: int = 0, rows: int = 0) -> None:
     """Does nothing for an Asset that no DAG has yet."""
+    extra = {"files": files, "rows": rows, "change": change, "run_id": None}
     with create_session() as session:
         if asset := session.scalar(select(AssetModel).where(AssetModel.name == name)):
             asset_manager.register_asset_change(asset=asset, extra=extra, session=session)
+
+
+def paused_dags() -> set[str]:
+    with create_session(scoped=False) as session:
+        return set(session.scalars(select(DagModel.dag_id).where(DagModel.is_paused)))
+
+
+def create_login(name: str, password: str, role: str) -> bool:
+    """Makes the role too if it is new, with no rights. False if the name is taken."""
+    from airflow.providers.fab.auth_manager.cli_commands.utils import get_application_builder
+
+    with get_application_builder() as builder:
+        if builder.sm.find_user(name):
+            return False
+        email = name if "@" in name else f"{name}@localhost"
+        return bool(builder.sm.add_user(name, name, "", email, builder.sm.add_role(role), password))

@@ -7,8 +7,6 @@ from airflow.api_fastapi.auth.managers.models.base_user import BaseUser as BaseU
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep as GetUserDep
 from airflow.models.dag import DagModel
-from airflow.utils.session import create_session
-from sqlalchemy import select
 
 
 def may_read_dags(user: BaseUser) -> bool:
@@ -25,8 +23,3 @@ def rights_on(user: BaseUser, dag_ids: Collection[str]) -> dict[str, bool]:
         if allows(method="GET", details=dag, user=user):
             rights[dag_id] = allows(method="POST", access_entity=DagAccessEntity.RUN, details=dag, user=user)
     return rights
-
-
-def paused_dags() -> set[str]:
-    with create_session(scoped=False) as session:
-        return set(session.scalars(select(DagModel.dag_id).where(DagModel.is_paused)))
