@@ -101,7 +101,10 @@ def arrived_since(connection: Connection, feed: str, moment: datetime) -> list[t
 
 def totals(connection: Connection) -> dict[tuple[str, str], tuple[int, int]]:
     """Files and rows, by feed and state. An unloaded file still counts as loaded, so that these only grow."""
-    query = "SELECT feed, replace(state, 'unloaded', 'loaded'), count(*), sum(rows) FROM dropflow.files GROUP BY 1, 2"
+    query = """
+        SELECT feed, replace(state, 'unloaded', 'loaded'), count(*), sum(rows)
+        FROM dropflow.files GROUP BY 1, 2
+    """
     return {(feed, state): (files, int(rows)) for feed, state, files, rows in connection.execute(query)}
 
 

@@ -32,7 +32,7 @@ Help = Literal["none", "cures", "types"]
 class Preview:
     """:param settings: the text that the rows were read with.
     :param cures: what had to be added to the settings that were given.
-    :param lines: the file's lines that the first fault names, with their neighbours, and whether each is named.
+    :param lines: those that the first fault names and their neighbours, as number, text and whether named.
     """
 
     settings: str

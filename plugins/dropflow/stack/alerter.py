@@ -1,4 +1,4 @@
-"""Looks for problems and sends alerts, from a thread in the scheduler. With no `alerts` connection it rests."""
+"""Looks for problems and sends alerts, from a thread in the scheduler. It rests with no connection."""
 
 import json
 import logging
