@@ -4,6 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.browser import browser_on, find_chromium
+
 
 @pytest.fixture(scope="package")
 def feeds(stack):
@@ -53,3 +55,12 @@ def user_with(stack):
                 call("DELETE", f"roles/{name}")
 
     return user
+
+
+@pytest.fixture(scope="module")
+def browser(stack):
+    if not find_chromium():
+        pytest.skip("needs a browser. On Debian: apt-get install chromium chromium-driver")
+    with browser_on(stack.url) as browser:
+        browser.log_in("admin", stack.setting("ADMIN_PASSWORD"))
+        yield browser

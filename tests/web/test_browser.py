@@ -1,24 +1,11 @@
 from urllib.parse import quote
 
-import pytest
-
-from tests.support.browser import browser_on, find_chromium
-
 DROP = """
 const [row, name, content] = arguments;
 const dataTransfer = new DataTransfer();
 dataTransfer.items.add(new File([content], name));
 document.querySelector(row).dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 """
-
-
-@pytest.fixture(scope="module")
-def browser(stack):
-    if not find_chromium():
-        pytest.skip("needs a browser. On Debian: apt-get install chromium chromium-driver")
-    with browser_on(stack.url) as browser:
-        browser.log_in("admin", stack.setting("ADMIN_PASSWORD"))
-        yield browser
 
 
 def test_upload_a_good_and_a_bad_file_and_follow_them(browser, feeds, tmp_path):

@@ -71,9 +71,9 @@ def _names_for(
     likenesses: tuple[Callable[[str], object], ...] = (str, str.lower, meaning)
     for likeness in likenesses:
         columns: dict[object, list[str]] = {}
-        for name, heading in known:
-            if heading:
-                columns.setdefault(likeness(heading), []).append(name)
+        for name, spelling in known:
+            if spelling:
+                columns.setdefault(likeness(spelling), []).append(name)
         for position, heading in enumerate(header):
             give(position, columns.get(likeness(heading), ()) if heading else ())
 

@@ -23,10 +23,14 @@ Transform = Callable[[pa.RecordBatch], pa.RecordBatch]
 
 @dataclass(frozen=True)
 class ShapedPart(Part):
-    """The last two describe the rows set aside, which are as the file has them."""
+    """The first two describe the rows set aside, which are as the file has them.
+
+    :param lacks_a_dropped_column: it may be there under another heading.
+    """
 
     file_headings: Sequence[str] = ()
     dropped_positions: Sequence[int] = ()
+    lacks_a_dropped_column: bool = False
 
     @classmethod
     def of(cls, part: Part) -> "ShapedPart":
@@ -41,8 +45,7 @@ def shaped_parts(
     settings: FeedSettings,
     known: Callable[[str], KnownColumns] = lambda _: KnownColumns(),
 ) -> Generator[ShapedPart, None, None]:
-    """As `read_parts`. In a part's settings, `replace_by` and `delete_when` are in its column names too,
-    and `drop` holds only the names that the part did not have."""
+    """As `read_parts`. In a part's settings, `replace_by` and `delete_when` are in its column names too."""
     if not settings.shapes_rows:
         yield from map(ShapedPart.of, read_parts(file, name, settings, known))
         return
@@ -86,7 +89,7 @@ def _without_dropped(part: ShapedPart, settings: FeedSettings) -> ShapedPart:
         headings=[part.columns[at] if part.columns[at] in targets else part.headings[at] for at in kept],
         dropped_positions=[at for at in range(len(part.columns)) if at not in kept],
         batches=(batch.select(kept) for batch in part.batches),
-        settings=part.settings.but(drop=tuple(set(settings.drop).difference(*named.values()))),
+        lacks_a_dropped_column=bool(set(settings.drop).difference(*named.values())),
     )
 
 

@@ -1,1 +1,1 @@
-"""Every file goes the same way: claim, unpack, read, judge, write, put away."""
+"""Every file goes the same way: claim, unpack, read, shape, judge, write, put away."""

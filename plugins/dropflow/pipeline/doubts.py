@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from dropflow.formats import Part
+from dropflow.formats.shaping import ShapedPart
 from dropflow.ledger.entries import Entry
 from dropflow.ledger.memory import ColumnMemory
 
@@ -15,14 +15,14 @@ NO_LINE_END = (
 NO_ROWS = "It has no rows, and loading it would delete those that are there."
 
 
-def about_columns(part: Part, known: Mapping[str, ColumnMemory], *, is_first: bool) -> str | None:
+def about_columns(part: ShapedPart, known: Mapping[str, ColumnMemory], *, is_first: bool) -> str | None:
     """:param is_first: whether the table has never had a row, so that any columns may be its columns."""
     new = [
         heading or name
         for name, heading in zip(part.columns, part.headings, strict=True)
         if name not in known
     ]
-    if new and part.settings.is_private and (part.settings.drop or not is_first):
+    if new and part.settings.is_private and (part.lacks_a_dropped_column or not is_first):
         places = [str(place) for place, name in enumerate(part.columns, 1) if name not in known]
         return (
             "The feed drops or transforms columns, and does not know this file's column number "

@@ -8,9 +8,8 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from dropflow.errors import BadFile, Doubt, Question
-from dropflow.formats import Part
 from dropflow.formats.file_names import name_values, sort_key
-from dropflow.formats.shaping import shaped_parts
+from dropflow.formats.shaping import ShapedPart, shaped_parts
 from dropflow.ledger import bad_rows, entries, memory
 from dropflow.ledger.entries import Entry
 from dropflow.ledger.rows import storable
@@ -300,7 +299,7 @@ class FileLoad:
         if bad := self._first_bad_row:
             raise BadFile(f"{bad.reason} The file replaces other rows, so none of its own can be set aside.")
 
-    def _judge(self, part: Part) -> None:
+    def _judge(self, part: ShapedPart) -> None:
         causes: dict[Question, str] = {}
         suffix = part.table_suffix
         is_first = not self._tables.has_had_rows(suffix)
