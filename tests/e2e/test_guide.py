@@ -1,17 +1,18 @@
 """The manual's guide as it is written, and its alert to a real mail server and a webhook."""
 
-import email
-import email.policy
 import json
 import re
 import shutil
+import subprocess
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
+import aiosmtpd
+import public
 import pytest
-from aiosmtpd.controller import Controller
 
-from tests.support.stack import CHECKOUT, docker, free_ports, wait_until
+from tests.support import receivers as receivers_program
+from tests.support.stack import CHECKOUT, free_ports, wait_until
 
 FEEDS = ("sales", "customers", "prices")
 FAILS = """
@@ -47,49 +48,41 @@ def followed(stack):
 
 @pytest.fixture
 def receivers(followed):
-    """Their messages, and a function that starts the webhook, which is down at first."""
-    stack, mails, hooks = followed, [], []
-    host = "127.0.0.1"
-    if stack.in_containers:  # this host, as the stack's own network knows it
-        host = docker(
-            "network",
-            "inspect",
-            f"{stack.setting('PROJECT')}_default",
-            "-f",
-            "{{(index .IPAM.Config 0).Gateway}}",
-        )
-    mail_port, hook_port = free_ports(2)
-
-    class Mailbox:
-        async def handle_DATA(self, server, session, envelope):
-            message = email.message_from_bytes(envelope.content, policy=email.policy.default)
-            mails.append(f"{message['subject']}\n{message.get_body(['plain']).get_content()}")
-            return "250 OK"
-
-    class Hook(BaseHTTPRequestHandler):
-        is_up = False
-
-        def do_POST(self):
-            sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if self.is_up:
-                hooks.append(f"{sent['title']}\n{sent['message']}")
-            self.send_response(200 if self.is_up else 503)
-            self.end_headers()
-
-    smtp, web = Controller(Mailbox(), host, mail_port), HTTPServer((host, hook_port), Hook)
-    smtp.start()
-    threading.Thread(target=web.serve_forever, daemon=True).start()
+    """Their messages, and a function that starts the webhook. They run beside the scheduler."""
+    stack, messages = followed, {"mail": [], "hook": []}
+    folder = stack.data / ".dropflow-receivers"
+    for package in (aiosmtpd, public):  # the image lacks them
+        shutil.copytree(Path(package.__file__).parent, folder / package.__name__)
+    program = Path(shutil.copy(receivers_program.__file__, folder)).relative_to(stack.root)
+    mail_port, hook_port = map(str, free_ports(2))
+    command = [
+        "scripts/run",
+        "python",
+        f"/{program}" if stack.in_containers else program,
+        mail_port,
+        hook_port,
+    ]
     paths = [
-        f"mailto://{host}:{mail_port}?from=dropflow@example.com&to=data@example.com",
-        f"json://{host}:{hook_port}",
+        f"mailto://127.0.0.1:{mail_port}?from=dropflow@example.com&to=data@example.com",
+        f"json://127.0.0.1:{hook_port}",
     ]
     extra = json.dumps({"config": [{"path": path} for path in paths]})
-    stack.api("POST", "connections", json={"connection_id": "alerts", "conn_type": "apprise", "extra": extra})
-    yield mails, hooks, lambda: setattr(Hook, "is_up", True)
-    stack.api("DELETE", "connections/alerts")
-    smtp.stop()
-    web.shutdown()
-    web.server_close()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=stack.root, env=stack._environment(), **pipes) as process:
+
+        def listen():
+            for receiver, text in map(json.loads, process.stdout):
+                messages[receiver].append(text)
+
+        (listener := threading.Thread(target=listen)).start()
+        stack.api(
+            "POST", "connections", json={"connection_id": "alerts", "conn_type": "apprise", "extra": extra}
+        )
+        yield messages["mail"], messages["hook"], lambda: print(file=process.stdin, flush=True)
+        stack.api("DELETE", "connections/alerts")
+        process.stdin.close()
+        listener.join()
+    shutil.rmtree(folder)
 
 
 def titles(messages, words):
