@@ -52,6 +52,12 @@ def test_a_feed_s_settings_apply(check):
     assert json.loads(check("n;m\n1,5;x\n", "--feed", "orders")[1]) == {"n": "1.5", "m": "x"}
 
 
+def test_rows_are_shown_as_the_settings_shape_them(check):
+    Path("given.yaml").write_text("name_columns: '{part}.csv'\ndrop: card\nrename: {N: number}")
+    assert check("N,card\n1,4929\n", "--settings", "given.yaml")[1] == '{"number": "1", "part": "in"}\n'
+    assert "card:" not in check("N,card\n1,4929\n", "--settings", "given.yaml", "--propose")[1]
+
+
 def test_missing_files_are_named(check, capsys):
     assert check("a\n1\n", "--settings", "nowhere.yaml") == (
         1,

@@ -34,8 +34,8 @@ def test_a_plain_heading_that_comes_later_does_not_take_the_symbols_column(order
     ("name", "text", "cause"),
     [
         ("b.csv", "sku,title,id\nA1,Kettle,5\n", "knows 1 of its 3 columns"),
-        ("b.csv", "Bad Gateway\nTry again\n", "error page"),
-        ("b.jsonl", '{"error": "denied"}\n', "knows 0 of its 1 columns"),
+        ("b.csv", "Closed today\nCome back soon\n", "error page"),
+        ("b.jsonl", '{"door": "closed"}\n', "knows 0 of its 1 columns"),
         ("b.csv", "id,shop,net_amount\n2,North,20\n", "'net_amount' and lacks 'amount'"),
         ("b.csv", "id,shop,amount $\n2,North,20\n", "'amount $' and lacks 'amount'"),
     ],

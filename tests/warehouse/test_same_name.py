@@ -167,10 +167,10 @@ def test_a_growing_export_doubles_nothing_and_rewrites_nothing(orders, settings,
 
 
 def test_an_export_that_grew_is_read_anew_under_other_settings(orders):
-    orders.load("a;b\nx;y\n1;2\n")
+    orders.load("a;b\n0;0\n1;2\n")
     orders.configure("separator: none")
-    orders.accept(orders.load("a;b\nx;y\n1;2\n3;4\n"))
-    assert orders.rows("a_b") == [("x;y",), ("1;2",), ("3;4",)]
+    orders.accept(orders.load("a;b\n0;0\n1;2\n3;4\n"))
+    assert orders.rows("a_b") == [("0;0",), ("1;2",), ("3;4",)]
 
 
 def test_unloading_takes_along_the_loads_that_continue_it(orders, capsys):

@@ -60,7 +60,7 @@ def _settings(args: argparse.Namespace) -> FeedSettings:
 
 def _rows(file: BinaryIO, name: str, settings: FeedSettings) -> Iterable[str]:
     # Arrow is slow to import, and other commands do without.
-    from dropflow.formats import read_parts
+    from dropflow.formats.shaping import shaped_parts
     from dropflow.formats.whole_check import checked_parts
 
     # A file loads whole or not at all, so it is read to its end before a row is shown.
@@ -72,7 +72,7 @@ def _rows(file: BinaryIO, name: str, settings: FeedSettings) -> Iterable[str]:
             remarks.append(f"The file has no rows. Its columns are: {', '.join(part.columns)}.")
         remarks += part.notes + [f"Set aside: {row.reason}" for row in part.set_aside]
     sys.stderr.writelines(f"{remark}\n" for remark in remarks)
-    for table in read_parts(file, name, settings):
+    for table in shaped_parts(file, name, settings):
         for batch in table.batches:
             yield "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in batch.to_pylist())
 

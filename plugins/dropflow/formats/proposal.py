@@ -10,8 +10,9 @@ import yaml
 from charset_normalizer import from_bytes
 
 from dropflow.errors import BadFile
-from dropflow.formats import convert_text, read_parts
+from dropflow.formats import convert_text
 from dropflow.formats.faults import Cure, cure_of
+from dropflow.formats.shaping import shaped_parts
 from dropflow.formats.text import WrongEncoding
 from dropflow.formats.type_proposal import add_types
 from dropflow.formats.values.moments import DATE_FORMATS
@@ -147,8 +148,8 @@ def _date_cure(file: BinaryIO, name: str, settings: FeedSettings, comments: list
 
 def _moment_columns(file: BinaryIO, name: str, settings: FeedSettings) -> Iterator[tuple[Any, str]]:
     # A part's settings have the columns' real names, and so are read with the types first.
-    typed = read_parts(file, name, settings)
-    for part in read_parts(file, name, settings.but(types={})):
+    typed = shaped_parts(file, name, settings)
+    for part in shaped_parts(file, name, settings.but(types={})):
         types = next(typed).settings.types
         for batch in part.batches:
             for column in part.columns:

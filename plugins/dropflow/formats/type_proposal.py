@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dropflow.errors import BadFile
-from dropflow.formats import convert_text, read_parts
+from dropflow.formats import convert_text
+from dropflow.formats.shaping import shaped_parts
 from dropflow.formats.values.moments import DATE_FORMATS
 from dropflow.settings import FeedSettings
 
@@ -62,7 +63,7 @@ def _readings_that_fit(file: BinaryIO, name: str, settings: FeedSettings) -> dic
     }
     every = [(each, choice) for each in _SHAPES for choice in choices.get(_NEEDS.get(each, ""), [None])]
     fitting: dict[str, list[Reading]] = {}
-    for table in read_parts(file, name, settings):
+    for table in shaped_parts(file, name, settings):
         for batch in table.batches:
             for column, values in zip(table.columns, batch.columns, strict=True):
                 if column not in table.settings.types and values.null_count < len(values):

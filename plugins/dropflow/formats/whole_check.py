@@ -7,15 +7,16 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from dropflow.errors import BadFile
-from dropflow.formats import Part, read_parts
+from dropflow.formats import Part
 from dropflow.formats.faults import Faults
 from dropflow.formats.raw import shown
+from dropflow.formats.shaping import shaped_parts
 from dropflow.settings import FeedSettings
 
 
 def checked_parts(file: BinaryIO, name: str, settings: FeedSettings) -> Iterator[tuple[Part, int]]:
     """Each part, once it is read, and the number of its rows."""
-    for part in read_parts(file, name, settings):
+    for part in shaped_parts(file, name, settings):
         keys = _Keys(part)
         try:
             rows = sum(map(keys.add, part.batches))

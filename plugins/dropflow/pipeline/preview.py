@@ -75,6 +75,8 @@ def _work_out(file: BinaryIO, name: str, text: str, wanted: str) -> Preview:
         if wanted == "types":
             text = proposal.text.partition("\n")[2]  # the first line says how to save it
         elif proposal.cures:
+            if isinstance(encoding := proposal.cures.get("encoding"), str) and not encoding.startswith("utf"):
+                proposal.cures["encoding"] = ["utf-8", encoding]  # the feed's other files must go on loading
             text = with_changes(text, proposal.cures)
         result = _read(file, name, text, parse_settings(text, "The settings"))
         result.cures = proposal.cures
