@@ -122,6 +122,8 @@ def test_reload_and_remove(followed):
     assert ("reloaded",) in stack.metadata(events, "warehouse.customers")
 
     assert "the table customers" in stack.make("remove", FEED="customers", CONFIRM="yes").stdout
-    stale = "SELECT 1 FROM dag WHERE dag_id = 'feed_customers' AND is_stale"
-    wait_until(lambda: stack.metadata(stale), "the DAG to go")
+    assert stack.metadata("SELECT is_stale FROM dag WHERE dag_id = 'feed_customers'") == [(True,)]
+    assert stack.metadata("SELECT DISTINCT state FROM dag_run WHERE dag_id = 'feed_customers'") == [
+        ("success",)
+    ]
     assert "customers" not in stack.make("status", check=False).stdout.partition("Needs attention")[2]

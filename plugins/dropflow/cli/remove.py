@@ -22,5 +22,9 @@ def run(args: argparse.Namespace) -> int:
     )
     with reaching.warehouses() as warehouses:
         kept = remove(warehouses, feed)
+    if reaching.is_in_a_stack():
+        from dropflow.airflow.internals.outside_tasks import retire_dag
+
+        retire_dag(feed.dag_id)
     print(f"Removed feed {feed.name}. Kept:", *kept, sep="\n  ")
     return 0

@@ -1,11 +1,12 @@
 """What commands and threads need of Airflow, where there is no task to ask for it."""
 
 from airflow.assets.manager import asset_manager
-from airflow.models import Connection, DagModel
+from airflow.models import Connection, DagModel, DagRun
 from airflow.models.asset import AssetModel
 from airflow.sdk.exceptions import AirflowNotFoundException
 from airflow.utils.session import create_session
-from sqlalchemy import select
+from airflow.utils.state import DagRunState, State, TaskInstanceState
+from sqlalchemy import select, update
 
 
 def stored_connection(name: str) -> Connection | None:
@@ -21,6 +22,19 @@ def emit_asset_event(name: str, *, change: str, files: int = 0, rows: int = 0) -
     with create_session() as session:
         if asset := session.scalar(select(AssetModel).where(AssetModel.name == name)):
             asset_manager.register_asset_change(asset=asset, extra=extra, session=session)
+
+
+def retire_dag(dag_id: str) -> None:
+    """End its waiting run and let no other start. Airflow would take two minutes to see that it is gone."""
+    with create_session() as session:
+        session.execute(update(DagModel).where(DagModel.dag_id == dag_id).values(is_stale=True))
+        unfinished = select(DagRun).where(
+            DagRun.dag_id == dag_id, DagRun.state.in_(State.unfinished_dr_states)
+        )
+        for run in session.scalars(unfinished).all():
+            for task in run.get_task_instances(state=State.unfinished, session=session):
+                task.set_state(TaskInstanceState.SKIPPED, session=session)
+            run.set_state(DagRunState.SUCCESS)
 
 
 def paused_dags() -> set[str]:
