@@ -1,10 +1,11 @@
 .DEFAULT_GOAL := help
-.PHONY: help up down demo status logs password sql airflow retry accept unload backup restore worker local \
+.PHONY: help up down demo status logs password sql airflow retry accept unload reload remove user \
+	backup restore worker local \
 	test-dags venv upgrade-test test test-slow test-faults bench lint lock
 
 # Taken as typed: make must not expand a $ in a query or a feed's name.
 # In two steps, because macOS's Make 3.81 ignores `override` and `export` on one line.
-$(foreach name,Q ARGS FEED ID SERVICE FROM,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+$(foreach name,Q ARGS FEED ID SERVICE FROM LOGIN ROLE,$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
 
 help: ## List these commands
 	@scripts/help
@@ -41,6 +42,15 @@ accept: ## Load a file that is held on a doubt, or a duplicate: ID=its load_id
 
 unload: ## Take one appended load back out: ID=its load_id
 	@scripts/run python -m dropflow unload -- "$${ID:?name a load: make unload ID=12}"
+
+reload: ## Rebuild a feed's table from its archive, under today's settings: FEED=name
+	@scripts/run python -m dropflow reload --confirm="$${CONFIRM:-}" -- "$${FEED:?name a feed: make reload FEED=name}"
+
+remove: ## Retire a feed, and keep its data: FEED=name
+	@scripts/run python -m dropflow remove --confirm="$${CONFIRM:-}" -- "$${FEED:?name a feed: make remove FEED=name}"
+
+user: ## Create a login: LOGIN=name, and ROLE=Viewer (default), User, Op or Admin, or FEED=name for a sender
+	@scripts/run python -m dropflow user --role="$${ROLE:-}" --feed="$${FEED:-}" -- "$${LOGIN:?name the login: make user LOGIN=name}"
 
 backup: ## Write the databases, secrets, settings and data/ to one archive in backups/
 	@scripts/backup

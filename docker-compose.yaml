@@ -110,6 +110,14 @@ services:
     # A proxy's headers count only if FORWARDED_ALLOW_IPS in .env names it.
     command: [python, -m, dropflow.stack.launch, api-server, --proxy-headers]
     ports: ["127.0.0.1:${PORT}:8080"]
+    volumes:
+      - ./dags:/opt/airflow/dags:ro
+      - ./plugins:/opt/airflow/plugins:ro
+      - ./config:/opt/airflow/config:ro
+      # The Drops page edits the feeds' settings.
+      - ./config/feeds:/opt/airflow/config/feeds
+      - ./data:/data
+      - logs:/opt/airflow/logs
     healthcheck: {<<: *probe, test: [CMD, /opt/dropflow/probe, webserver]}
 
   scheduler:
