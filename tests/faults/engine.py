@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 from tests.support.stack import docker, wait_until
 
@@ -45,6 +46,13 @@ def crash(*containers):
 
 @contextmanager
 def frozen(container):
+    """Paused just after a health check: Docker 20.10 can hang for good if one is starting at that moment."""
+
+    def was_just_checked():
+        checks = inspect(container)["State"]["Health"]["Log"]
+        return checks and datetime.now(UTC) - datetime.fromisoformat(checks[-1]["End"]) < timedelta(seconds=6)
+
+    wait_until(was_just_checked, "a health check to end")
     docker("pause", container)
     try:
         assert inspect(container)["State"]["Paused"]

@@ -1,10 +1,10 @@
 import shutil
 import subprocess
-import sys
 
 import pytest
 
 from tests.support.stack import CHECKOUT
+from tests.support.wheels import build_wheel, install
 
 
 @pytest.fixture(scope="session")
@@ -24,8 +24,9 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def wheel(source, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
-    subprocess.run(build, cwd=source, check=True)
-    [wheel] = folder.iterdir()
-    return wheel
+    return build_wheel(source, tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture(scope="session")
+def site(wheel, tmp_path_factory):
+    return install(wheel, tmp_path_factory.mktemp("site"))

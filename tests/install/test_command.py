@@ -11,6 +11,7 @@ import pytest
 
 from dropflow.cli import COMMANDS
 from dropflow.version import VERSION
+from tests.support.wheels import files_of
 
 # Every other file of the repository must reach a project.
 REPOSITORY_ONLY = re.compile(
@@ -37,14 +38,6 @@ print(json.dumps({
 """
 
 
-@pytest.fixture(scope="module")
-def site(wheel, tmp_path_factory):
-    site = tmp_path_factory.mktemp("site")
-    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--target"]
-    subprocess.run([*install, site, wheel], check=True)
-    return site
-
-
 @pytest.fixture
 def environment(site, tmp_path):
     return {"PATH": os.environ["PATH"], "PYTHONPATH": str(site), "AIRFLOW_HOME": str(tmp_path / "airflow")}
@@ -59,15 +52,6 @@ def dropflow(site, environment, tmp_path):
         )
 
     return run
-
-
-def files_of(folder):
-    """Each file's content and whether it is executable."""
-    return {
-        str(path.relative_to(folder)): (path.read_bytes(), bool(path.stat().st_mode & 0o100))
-        for path in folder.rglob("*")
-        if path.is_file()
-    }
 
 
 def test_a_project_holds_the_repositorys_own_files(dropflow, source, tmp_path):

@@ -1,5 +1,7 @@
+import os
 import secrets
 import shutil
+import subprocess
 
 import pytest
 
@@ -30,3 +32,12 @@ def clone(tmp_path_factory):
     yield make
     for stack in reversed(made):
         stack.destroy()
+
+
+@pytest.fixture(scope="session")
+def compose_program():
+    """The Compose that the scripts would use."""
+    if not has_engine():
+        pytest.skip("needs a Docker engine")
+    is_plugin = subprocess.run(["docker", "compose", "version"], capture_output=True).returncode == 0
+    return (os.environ.get("COMPOSE") or ("docker compose" if is_plugin else "docker-compose")).split()

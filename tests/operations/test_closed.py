@@ -2,13 +2,14 @@
 
 import secrets
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 
 import psycopg
 import pytest
 from dotenv import dotenv_values
 
-from tests.support.stack import CHECKOUT, docker
+from tests.support.stack import CHECKOUT, docker, wait_until
 
 # Reports digests, since Airflow masks some secrets and since a result is stored.
 LOOKS_AROUND = """
@@ -95,7 +96,14 @@ def test_no_secret_is_in_an_image_or_a_log(containers, feed):
 def test_git_ignores_every_file_that_holds_secrets(tmp_path):
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     (tmp_path / ".gitignore").write_text((CHECKOUT / ".gitignore").read_text())
-    holders = [".secrets.env", ".secrets.env.new", ".worker.env", ".local/worker.env", "backups/a.tar.gz"]
+    holders = [
+        ".secrets.env",
+        ".private.env",
+        ".secrets.env.new",
+        ".worker.env",
+        ".local/worker.env",
+        "backups/a.tar.gz",
+    ]
     command = ["git", "check-ignore", ".env", *holders]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).split() == holders
 
@@ -122,3 +130,27 @@ def test_the_reader_reads_new_tables_and_changes_nothing(stack, feed):
             stack.sql(change, user="reader")
     with pytest.raises(psycopg.OperationalError, match="permission denied for database"):
         stack.sql("SELECT", user="reader", database="airflow")
+
+
+def test_no_password_shows_in_the_hosts_process_list(containers):
+    """A health check is over in a moment, so the table that it reads is locked while the list is read."""
+    stack = containers
+    blocked = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'psql' AND wait_event_type = 'Lock'"
+
+    def listed_once_psql_waits(database):
+        wait_until(lambda: stack.sql(f"{blocked} AND datname = %s", database, user="postgres"), "psql")
+        return "".join(docker("top", container, "-o", "pid,args", "ww") for container in stack.containers())
+
+    with psycopg.connect(stack.dsn("airflow", "airflow")) as holder:
+        holder.execute("LOCK job")
+        listed = listed_once_psql_waits("airflow")
+    with ThreadPoolExecutor() as pool, psycopg.connect(stack.dsn()) as holder:
+        holder.execute("SELECT pg_advisory_lock(7)")
+        pool.submit(stack.make, "sql", Q="SELECT pg_advisory_lock(7)")
+        listed += listed_once_psql_waits("warehouse")
+    assert "pg_advisory_lock(7)" in listed and "job=" in listed
+    assert found_in(listed, stack) == set()
+
+
+def test_make_passes_a_dollar_sign_on(stack):
+    assert stack.make("sql", Q="select '$5.00' as price").stdout == "price\n$5.00\n"

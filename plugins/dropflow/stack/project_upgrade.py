@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from dropflow.errors import DropflowError
 from dropflow.stack import carry_over
@@ -75,6 +75,8 @@ def plan_upgrade(
         after = digest(new.content) if new else None
         if now == after or (before == after and now):
             continue
+        if now == before and name.startswith(_THE_USERS) and _was_deleted(project, name, record["files"]):
+            continue
         if now == before:
             plan.add("remove" if not new else "update" if now else "add", name, new)
         elif name.startswith(_THE_USERS):
@@ -98,6 +100,12 @@ def plan_upgrade(
     if not has_record or (project / RECORD).read_bytes() != record_of(files).content:
         plan.add("update" if has_record else "add", RECORD, record_of(files))
     return plan
+
+
+def _was_deleted(project: Path, name: str, written: Collection[str]) -> bool:
+    """Whether the user has deleted the folder that a new file would go in."""
+    folder = PurePosixPath(name).parent
+    return not (project / folder).exists() and any(PurePosixPath(old).parent == folder for old in written)
 
 
 def _merge(plan: Plan, name: str, mine: bytes, merged: str) -> None:
