@@ -123,18 +123,20 @@ class _Batch:
 
     def _incoming(self, claim: Claim, file: StoredFile) -> Incoming:
         place, settings = claim_keys.seen_at(file.key), self._settings_of(claim)
-        facts = (
-            0,
-            claim.feed,
-            file.name,
-            file.key,
-            settings.applied_as,
-            file.size,
-            claim.arrived_at,
-            place,
-            place,
+        draft = Entry(
+            load_id=0,
+            feed=claim.feed,
+            name=file.name,
+            claim_key=file.key,
+            mode=settings.applied_as,
+            bytes=file.size,
+            arrived_at=claim.arrived_at,
+            seen_at=place,
+            began_at=place,
+            target=settings.table or "",
+            **vars(self._origin),
         )
-        return Incoming(claim, file, Entry(*facts, target=settings.table or "", **vars(self._origin)))
+        return Incoming(claim, file, draft)
 
     def _settings_of(self, claim: Claim) -> FeedSettings:
         if claim.settings not in self._settings:
@@ -150,9 +152,8 @@ class _Batch:
             time.sleep(0.02)
 
     def _groups(self, files: Sequence[Incoming]) -> Iterator[_Group]:
-        shared: dict[
-            str, Incoming
-        ] = {}  # by name, since a file must see the entry of the last one of its name
+        # By name, since a file must see the entry of the last one of its name.
+        shared: dict[str, Incoming] = {}
         for file in files:
             # One that has failed before goes alone, so that a death is laid at the right door.
             is_small = (
@@ -183,9 +184,8 @@ class _Batch:
             return []
         # Not sooner, so that ids ascend in the order that files load, even if two workers share a batch.
         if unnumbered := [file.entry for file in files if not file.entry.load_id]:
-            for entry, load_id in zip(
-                unnumbered, self._warehouses.new_ids(self._connection, len(unnumbered)), strict=True
-            ):
+            load_ids = self._warehouses.new_ids(self._connection, len(unnumbered))
+            for entry, load_id in zip(unnumbered, load_ids, strict=True):
                 entry.load_id = load_id
         # The user's SQL may sum the table up, and must then see every other load.
         is_alone = group.is_alone or bool(self._settings_of(files[0].claim).after_load)
