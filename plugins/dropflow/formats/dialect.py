@@ -71,7 +71,8 @@ def detect_dialect(start: bytes, settings: FeedSettings, *, named_tsv: bool) -> 
     plain = Dialect(ONE_COLUMN, _QUOTES[settings.quote], bool(settings.escape))
 
     def sample(dialect: Dialect) -> list[Row]:
-        return list(islice(_rows(start, dialect, first_line), SAMPLE_ROWS))
+        is_plain = not (dialect.escapes or dialect.spaced or (dialect.quote and ord(dialect.quote) in start))
+        return list(islice((_plain_rows if is_plain else _rows)(start, dialect, first_line), SAMPLE_ROWS))
 
     if stated:
         dialect = plain if stated in (NO_SEPARATOR, plain.quote) else replace(plain, separator=stated)
@@ -88,6 +89,16 @@ def detect_dialect(start: bytes, settings: FeedSettings, *, named_tsv: bool) -> 
         where = f"at or below line {first_line}, the feed's `header_row`" if settings.header_row else "in it"
         raise BadFile(f"The file has no header: there is nothing {where}. Send it again with column names.")
     return dialect, rows
+
+
+def _plain_rows(start: bytes, dialect: Dialect, first_line: int) -> Iterator[Row]:
+    """As `_rows`, in half the time, where each line is a row."""
+    after_gap = False
+    for number, line in enumerate(islice(lines_of(start), first_line - 1, None), first_line):
+        row = Row(number, line.rstrip("\r\n").split(dialect.separator), after_gap)
+        after_gap = not row.filled
+        if row.filled:
+            yield row
 
 
 def _rows(start: bytes, dialect: Dialect, first_line: int) -> Iterator[Row]:

@@ -3,11 +3,13 @@
 Arrow forgives bad quoting and knows no line numbers, so it gets only the pieces that have no fault.
 """
 
+import csv
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from dropflow.formats.dialect import ONE_COLUMN, Dialect
+from dropflow.formats.dialect import ONE_COLUMN, Dialect, lines_of
 from dropflow.formats.text import line_ends
 
 MAX_CELLS = 1 << 21  # in one block; blank lines under a wide header could fill memory
@@ -27,8 +29,10 @@ def split_columns(
     if (dialect.escapes and b"\\" in piece) or (dialect.separator == ONE_COLUMN and ord(_RARE) in piece):
         return None
     quote = dialect.quote if dialect.quote and ord(dialect.quote) in piece else None
-    if not quote and len(piece) < _SMALL_BYTES and (columns := _split_small(piece, separator, width)):
-        return columns
+    if len(piece) < _SMALL_BYTES and not (quote and distrusts_quotes):
+        small = _parse_small(piece, dialect, width) if quote else _split_small(piece, separator, width)
+        if small:
+            return small
     if quote and not _is_well_quoted(piece, separator, quote, distrusts_quotes):
         return None
     if width > 20 and line_ends(piece) * width > max(MAX_CELLS, 2 * len(piece)):
@@ -64,6 +68,16 @@ def _split_small(piece: bytes, separator: str, width: int) -> list[pa.Array] | N
     cells = between.join(lines).split(between)
     values = [cell or None for cell in cells] if b"" in cells else cells
     return [pa.array(values[position::width], pa.binary()).view(pa.string()) for position in range(width)]
+
+
+def _parse_small(piece: bytes, dialect: Dialect, width: int) -> list[pa.Array] | None:
+    try:
+        rows = list(dialect.parse(lines_of(piece)))
+    except csv.Error:
+        return None
+    if set(map(len, rows)) != {width}:
+        return None
+    return [pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*rows, strict=True)]
 
 
 def _is_well_quoted(piece: bytes, separator: str, quote: str, distrusts_quotes: bool) -> bool:

@@ -26,8 +26,8 @@ def watched(steps: Iterator[Item], file_size: int) -> Iterator[Item]:
             "Export it again, in another format if you can."
         )
 
+    signal.signal(signal.SIGVTALRM, give_up)
     while True:
-        signal.signal(signal.SIGVTALRM, give_up)
         signal.setitimer(signal.ITIMER_VIRTUAL, allowed)
         # Python cannot interrupt a library's own loop. This one kills the process, which counts as a try.
         signal.setitimer(signal.ITIMER_PROF, 2 * allowed)

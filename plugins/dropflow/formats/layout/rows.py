@@ -17,18 +17,16 @@ _TELLING_CELLS = 5  # if these are of one kind, so is the column
 class Row:
     """A row that is not blank. A quoted line break makes `last_number` differ from `number`."""
 
-    __slots__ = ("after_gap", "cells", "filled", "last_number", "number")
+    __slots__ = ("after_gap", "cells", "filled", "last_number", "lead", "number")
 
     def __init__(self, number: int, cells: Sequence[str], after_gap: bool, last_number: int = 0) -> None:
         self.number = number
         self.last_number = last_number or number
         self.cells = cells
         self.after_gap = after_gap
-        self.filled = len(list(filter(None, map(str.strip, cells))))
-
-    @property
-    def lead(self) -> str:
-        return lead_of(self.cells)
+        filled = list(filter(None, map(str.strip, cells)))
+        self.filled = len(filled)
+        self.lead = filled[0] if filled else ""
 
 
 def lead_of(cells: Sequence[str]) -> str:
