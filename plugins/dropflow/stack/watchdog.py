@@ -55,13 +55,19 @@ class Streaks(Counter[T]):
 class Watchdog:
     """:param broker_url: None where tasks run beside the scheduler, and there is nobody to ask."""
 
-    def __init__(self, airflow: Connection, broker_url: str | None) -> None:
-        self._airflow, self._broker_url = airflow, broker_url
+    def __init__(self, broker_url: str | None) -> None:
+        self._broker_url, self._is_new = broker_url, True
         self._queued, self._silent, self._missing = Streaks[Task](), Streaks[Task](), Streaks[Task]()
 
-    def look(self) -> None:
-        self._queued.see(unfinished.queued_tasks(self._airflow) if self._broker_url else set())
-        self._silent.see(unfinished.running_tasks(self._airflow))
+    def look(self, airflow: Connection) -> None:
+        self._queued.see(unfinished.queued_tasks(airflow) if self._broker_url else set())
+        self._silent.see(unfinished.running_tasks(airflow))
+        if self._is_new and self._broker_url:
+            # What died together with the former scheduler need not begin its silence again.
+            for task in self._silent:
+                rounds = int((time.time() - task.since.timestamp()) / _ROUND_SECONDS)
+                self._silent[task] = min(rounds, _SILENT_ROUNDS)
+        self._is_new = False
         # Heartbeats go through the webserver, so silence means nothing while that is away or swamped.
         if self._silent.lasting(2) and not _webserver_answers():
             self._silent.clear()
@@ -71,11 +77,11 @@ class Watchdog:
         for task in self._missing.lasting(_LOST_ROUNDS) | self._silent.lasting(_HUNG_ROUNDS):
             if task in self._queued:
                 log.warning("Redis has lost task instance %s, so it is queued again.", task.id)
-                unfinished.queue_again(self._airflow, task, conf.getfloat("scheduler", "task_queued_timeout"))
+                unfinished.queue_again(airflow, task, conf.getfloat("scheduler", "task_queued_timeout"))
             else:
                 log.warning("Task instance %s has stopped sending heartbeats.", task.id)
                 timeout = conf.getfloat("scheduler", "task_instance_heartbeat_timeout")
-                unfinished.declare_dead(self._airflow, task, timeout)
+                unfinished.declare_dead(airflow, task, timeout)
 
     def _not_in_a_queue(self, tasks: set[Task]) -> set[Task]:
         if not tasks or not self._broker_url:
@@ -122,13 +128,13 @@ def start() -> None:
 
 
 def _watch(broker_url: str | None) -> None:
+    watchdog = Watchdog(broker_url)
     while True:
         time.sleep(_ROUND_SECONDS)
         try:
             with connect_to_airflow() as airflow:
-                watchdog = Watchdog(airflow, broker_url)
                 while True:
-                    watchdog.look()
+                    watchdog.look(airflow)
                     time.sleep(_ROUND_SECONDS)
         except Exception as error:  # nothing else finds these tasks, so it must go on whatever happens
-            log.warning("Could not look for lost tasks, and will begin again: %r", error)
+            log.warning("Could not look for lost tasks, and will try again: %r", error)

@@ -26,7 +26,7 @@ _QUEUED = """
 """
 _RUNNING = """
     SELECT id, external_executor_id, queue, last_heartbeat_at FROM task_instance
-    WHERE state IN ('running', 'restarting')
+    WHERE state IN ('running', 'restarting') AND last_heartbeat_at IS NOT NULL
 """
 
 
