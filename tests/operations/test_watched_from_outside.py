@@ -30,9 +30,8 @@ def company(stack):
     """Its address from this host."""
     image, [port] = docker("inspect", "-f", "{{.Config.Image}}", *stack.containers("postgres")), free_ports(1)
     network = ("--network", f"{stack.setting('PROJECT')}_default", "--network-alias", "company")
-    container = docker(
-        "run", "-d", *network, "-p", f"127.0.0.1:{port}:5432", "-e", "POSTGRES_PASSWORD=pw", image
-    )
+    server = ("--user", "postgres", "-p", f"127.0.0.1:{port}:5432", "-e", "POSTGRES_PASSWORD=pw")
+    container = docker("run", "-d", *network, *server, image)
     login = {"host": "company", "login": "postgres", "password": "pw", "schema": "postgres"}
     stack.api("POST", "connections", json={"connection_id": "company", "conn_type": "postgres", **login})
     yield f"postgresql://postgres:pw@127.0.0.1:{port}/postgres"
