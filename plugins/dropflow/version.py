@@ -1,3 +1,3 @@
 """Here and not in the package's metadata, which the copy in a project does not have."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
