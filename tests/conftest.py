@@ -11,6 +11,11 @@ def pytest_sessionstart():
         raise pytest.UsageError("No Docker engine answers, and the container tests may not be skipped.")
 
 
+def pytest_itemcollected(item):
+    if "stack" in item.fixturenames:
+        item.add_marker("on_stack")
+
+
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):
     """One throwaway stack for all tests. DROPFLOW_TEST_STACK names a running project to use instead."""
