@@ -14,6 +14,7 @@ from tests.faults.volume import ballast
 from tests.support.stack import docker, wait_until
 
 OUTAGE_SECONDS = 15
+_FEEDS_QUEUE = "dropflow_feeds"
 SERVICES = ("postgres", "redis", "webserver", "scheduler", "dag-processor", "triggerer", "worker")
 
 
@@ -51,9 +52,9 @@ def redis_back_empty(stack, dropper):
     wait_until(lambda: stack.waiting_run(f"feed_{dropper.quiet}"), "the quiet feed to wait")
     with frozen(running(stack, "worker")):
         dropper.good(dropper.quiet)
-        message = wait_until(lambda: ask("lindex", "default", "0"), "a task to be queued in Redis")
+        message = wait_until(lambda: ask("lindex", _FEEDS_QUEUE, "0"), "a task to be queued in Redis")
         docker("restart", "--time=0", redis)
-        assert message not in ask("lrange", "default", "0", "-1"), "Redis kept its queue"
+        assert message not in ask("lrange", _FEEDS_QUEUE, "0", "-1"), "Redis kept its queue"
 
 
 def restart_postgres(stack, dropper):
