@@ -35,6 +35,10 @@ class FolderError(DropflowError):
     """A watched folder is missing or cannot be used."""
 
 
+class ServerError(DropflowError):
+    """A bucket or an SFTP server is away, or refuses us. Nothing is lost, and it is tried again."""
+
+
 def worker_died() -> BadFile:
     return BadFile(
         f"The worker died {MAX_TRIES} times while handling this file, perhaps for lack of memory. "

@@ -1,20 +1,23 @@
-"""Feeds: the folders in data/feeds/, each loaded into the table of its name."""
+"""Feeds: the folders in data/feeds/ and the settings files with a `source`, each loaded into its table."""
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-from dropflow.errors import FolderError
+from dropflow.errors import FolderError, SettingsError
 from dropflow.files import disk
 from dropflow.files.names import NAME_MAX, display, is_temporary, slug
 from dropflow.files.places import FEEDS
 from dropflow.settings import FeedSettings, parse_settings, read_settings_text
 from dropflow.sources import FolderSource, Rules
-from dropflow.store import DiskStore
+from dropflow.store import Store, store_for
 
 SENDER_ROLE = "Sender to "
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
+_SOURCE_KEY = re.compile(r"(?m)^[^#\n]*\bsource['\"]?\s*:")
 
 
 def data_dir() -> Path:
@@ -38,12 +41,13 @@ class Feed:
             )
 
     @property
-    def source(self) -> FolderSource:
+    def folder(self) -> FolderSource:
+        """Its source, unless its settings name another."""
         return FolderSource(data_dir(), f"{FEEDS}/{self.name}")
 
     @property
-    def store(self) -> DiskStore:
-        return DiskStore(self.source.places)
+    def store(self) -> Store:
+        return store_for(self.folder.places)
 
     @property
     def dag_id(self) -> str:
@@ -68,18 +72,45 @@ class Feed:
         """As the file gives them now, or as `text` does."""
         return parse_settings((self.settings_text() or "") if text is None else text, str(self.settings_path))
 
+    def has_remote_source(self) -> bool:
+        """Also if its settings are wrong, so that the feed goes red and does not vanish."""
+        try:
+            return _names_a_source(self.settings_text() or "")
+        except SettingsError:
+            return _SOURCE_KEY.search(self._misnamed_text()) is not None
+
+    def _misnamed_text(self) -> str:
+        for path in (self.settings_path.with_suffix(".yml"), self.settings_path):
+            with suppress(OSError):
+                return path.read_text(encoding="utf-8", errors="replace")
+        return ""
+
     def rules(self, text: str | None = None) -> Rules:
-        settings = self.settings(text)
-        return Rules(
-            pattern=settings.pattern,
-            done_marker=settings.done_marker,
-            settle_seconds=settings.settle_seconds,
-            in_order=settings.applied_as != "append",
-        )
+        return rules_of(self.settings(text))
+
+
+def rules_of(settings: FeedSettings) -> Rules:
+    return Rules(
+        pattern=settings.pattern,
+        done_marker=settings.done_marker,
+        settle_seconds=settings.settle_seconds,
+        in_order=settings.applied_as != "append",
+    )
 
 
 def list_feeds() -> list[Feed]:
-    return [Feed(entry.name) for entry in _entries() if _is_feed(entry)]
+    names = {entry.name for entry in _entries() if _is_feed(entry)}
+    files = (Path(name) for name in disk.names_in(settings_dir()) if name.endswith((".yaml", ".yml")))
+    others = filter(_is_feed_name, {file.stem for file in files} - names)
+    return [
+        Feed(name) for name in sorted([*names, *(name for name in others if Feed(name).has_remote_source())])
+    ]
+
+
+def feed_of_plain_dag(dag_id: str) -> Feed | None:
+    """None if the id does not spell a feed's name out."""
+    name = dag_id.removeprefix("feed_")
+    return Feed(name) if name != dag_id and _PLAIN_NAME.fullmatch(name) and _is_feed_name(name) else None
 
 
 def known_feeds() -> list[Feed]:
@@ -92,6 +123,16 @@ def known_feeds() -> list[Feed]:
 def strays() -> list[str]:
     """The names of things in feeds/ that are in no feed, and so will never be loaded."""
     return [display(entry.name) for entry in _entries() if not _is_feed(entry)]
+
+
+@lru_cache(maxsize=1024)
+def _names_a_source(text: str) -> bool:
+    if not _SOURCE_KEY.search(text):
+        return False
+    try:
+        return parse_settings(text, "").source is not None
+    except SettingsError:
+        return True
 
 
 def _entries() -> list[os.DirEntry[str]]:

@@ -23,7 +23,7 @@ class Rig:
     def __init__(self, name, dsn):
         self.feed, self.dsn = Feed(name), dsn
         self.store = self.feed.store
-        self.waiting = self.store.places.waiting
+        self.waiting = self.feed.folder.places.waiting
         self.waiting.mkdir(parents=True, exist_ok=True)
 
     def warehouses(self):
@@ -42,7 +42,7 @@ class Rig:
 
     def claim_ready(self, settle_seconds=0):
         """As the sensor does. The files count as settled, and `settle_seconds` only orders them."""
-        ready = self.feed.source.scan(Rules(settle_seconds=0, in_order=False)).ready
+        ready = self.feed.folder.scan(Rules(settle_seconds=0, in_order=False)).ready
         with self.warehouses() as warehouses:
             return claim_for_feed(warehouses, self.feed, Rules(settle_seconds=settle_seconds), ready)
 
@@ -123,7 +123,7 @@ loading.load_batch(feeds.Feed({self.feed.name!r}), keys, warehouses, loading.Ori
         return [state for (state,) in self.sql("SELECT state FROM dropflow.files ORDER BY seen_at, load_id")]
 
     def files_in(self, stage):
-        return sorted(path.name for path in getattr(self.store.places, stage).rglob("*.csv"))
+        return sorted(path.name for path in getattr(self.feed.folder.places, stage).rglob("*.csv"))
 
     def wait_until(self, query):
         deadline = time.monotonic() + 60

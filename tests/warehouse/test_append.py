@@ -63,7 +63,7 @@ def test_a_bad_file_leaves_nothing_behind_and_stops_no_other(orders):
     outcomes = orders.run(orders.claim("n\n1\n"), orders.claim(late_fault, "bad.csv"), orders.claim("n\n2\n"))
     assert [outcome.state for outcome in outcomes] == ["loaded", "quarantined", "loaded"]
     assert (orders.columns(), orders.rows("n")) == ({"n": "int8"}, [(1,), (2,)])
-    [note] = orders.store.places.quarantine.rglob("bad.csv*.txt")
+    [note] = orders.feed.folder.places.quarantine.rglob("bad.csv*.txt")
     assert "oops" in outcomes[1].reason
     assert note.read_text() == f"{outcomes[1].reason}\n"
 

@@ -175,7 +175,7 @@ def test_no_private_value_reaches_the_warehouse_a_reason_or_a_log(
     assert entries[1].state == ("quarantined" if "fail" in private else "loaded")
     tables = orders.sql("SELECT schemaname, tablename FROM pg_tables WHERE tableowner = current_user")
     stored = [row for schema, name in tables for row in orders.sql(f"SELECT t::text FROM {schema}.{name} t")]
-    reasons = [path.read_text() for path in orders.store.places.quarantine.rglob("*reason.txt")]
+    reasons = [path.read_text() for path in orders.feed.folder.places.quarantine.rglob("*reason.txt")]
     assert [text for text in map(str, [*stored, *reasons, caplog.text]) if CARD[2:10] in text] == []
 
 

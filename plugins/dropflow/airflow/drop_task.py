@@ -16,7 +16,7 @@ from dropflow.airflow.batch import LABEL_TEMPLATE, Batch, label_task
 from dropflow.errors import BadFile
 from dropflow.feeds import data_dir
 from dropflow.files.places import Places
-from dropflow.store import DiskStore, StoredFile, attempts
+from dropflow.store import Store, StoredFile, store_for
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 class DroppedFile:
     """One dropped file.
 
-    :param path: where to read it. Its folder moves to the archive with it, so write nothing there.
+    :param path: where to read it. Write nothing in its folder, which moves or goes with it.
     :param name: the name it was dropped under, relative to the watched folder.
     :param key: the same on every try at this drop, and different for every other drop.
     """
@@ -63,11 +63,11 @@ def _handle_batch(function: Callable[[DroppedFile], Any], batch: Batch) -> list[
     label_task(batch)
     instance = get_current_context()["ti"]
     last_try = instance.try_number > instance.max_tries
-    store = DiskStore(Places.of(data_dir(), batch["folder"]))
+    store = store_for(Places.of(data_dir(), batch["folder"]))
     results, to_retry = {}, None
-    for file in filter(None, map(store.claimed, batch["keys"])):
+    for file in store.claimed_among(batch["keys"]):
         try:
-            results[file.key] = _call(function, file, last_try=last_try)
+            results[file.key] = _call(function, store, file, last_try=last_try)
         except BadFile as error:
             store.quarantine(file, str(error))
             log.error("Quarantined %s: %s", file.name, error)
@@ -77,8 +77,8 @@ def _handle_batch(function: Callable[[DroppedFile], Any], batch: Batch) -> list[
             store.archive(file)
     if to_retry:
         raise to_retry
-    if quarantined := sum(store.quarantined(key) is not None for key in batch["keys"]):
-        raise AirflowFailException(f"Files put in {store.places.quarantine}: {quarantined}.")
+    if quarantined := sum(store.quarantined(key) is not None for key in batch["keys"] if key not in results):
+        raise AirflowFailException(f"Files put in {store.where('quarantine')}: {quarantined}.")
     return [results[key] if key in results else _earlier_result(store, key) for key in batch["keys"]]
 
 
@@ -86,11 +86,11 @@ class _TryAgain(Exception):
     """The user's function failed, and the task has tries left."""
 
 
-def _call(function: Callable[[DroppedFile], Any], file: StoredFile, *, last_try: bool) -> Any:
+def _call(function: Callable[[DroppedFile], Any], store: Store, file: StoredFile, *, last_try: bool) -> Any:
     # Outside the `try`: that the disk is too full for an attempt is no fault of the file's.
-    with attempts.attempt(file):
+    with store.attempt(file), file.on_disk() as path:
         try:
-            result = function(DroppedFile(file.path, file.name, file.key))
+            result = function(DroppedFile(path, file.name, file.key))
         except BadFile:
             raise
         except Exception as error:
@@ -98,11 +98,12 @@ def _call(function: Callable[[DroppedFile], Any], file: StoredFile, *, last_try:
             raise (BadFile(f"{type(error).__name__}: {error}") if last_try else _TryAgain()) from error
     if result is not None:
         with suppress(TypeError, ValueError):  # then no XCom can hold it either, and Airflow says so
-            attempts.keep_result(file, json.dumps(serde.serialize(result)))
+            store.keep_result(file, json.dumps(serde.serialize(result)))
     return result
 
 
-def _earlier_result(store: DiskStore, key: str) -> Any:
-    file = store.archived(key)
-    text = file and attempts.kept_result(file)
+def _earlier_result(store: Store, key: str) -> Any:
+    if not (file := store.archived(key)):
+        store.explain_absence()
+    text = file and store.kept_result(file)
     return serde.deserialize(json.loads(text)) if text else None

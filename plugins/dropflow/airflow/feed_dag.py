@@ -14,7 +14,8 @@ from dropflow.airflow.batch import LABEL_TEMPLATE, Batch, label_task
 from dropflow.airflow.connections import open_warehouses
 from dropflow.airflow.sensor import DropSensor, fan_out
 from dropflow.errors import DropflowError
-from dropflow.feeds import Feed, known_feeds
+from dropflow.feeds import Feed, feed_of_plain_dag, known_feeds
+from dropflow.store import bucket_of_store
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +23,12 @@ log = logging.getLogger(__name__)
 _BULK_FILES = 200
 
 _DOC = """
-Loads each file dropped in this feed's folder under `data/feeds/` into the table of the same name.
+Loads each file from this feed's folder under `data/feeds/`, or from its `source`, into its table.
 
 | Task | Does | When it is red |
 |---|---|---|
-| `wait` | Sits deferred until files are whole, then claims them. | The folder or the feed's settings file \
-needs fixing; the log says how. Files wait meanwhile. |
+| `wait` | Sits deferred until files are whole, then claims them. | The source, the store or the settings \
+file needs fixing; the log says how. Files wait meanwhile. |
 | `load` | One mapped task for each file, or for each batch of many. | A file was quarantined; the log and \
 the Drops page give the reason. The other files loaded. |
 | `announce` | Emits the table's Asset event if rows came. | The warehouse was away for too long. |
@@ -44,7 +45,17 @@ def table_asset(feed: str) -> Asset:
 def feed_dags() -> list[DAG]:
     """Build the feeds' DAGs. A worker builds only the one whose task it is about to run."""
     wanted = get_parsing_context().dag_id
-    return [_feed_dag(feed) for feed in known_feeds() if wanted in (None, feed.dag_id)]
+    feeds = _feeds_with_no_disk(wanted) if wanted and bucket_of_store() else known_feeds()
+    return [_feed_dag(feed) for feed in feeds if wanted in (None, feed.dag_id)]
+
+
+def _feeds_with_no_disk(dag_id: str) -> list[Feed]:
+    if feed := feed_of_plain_dag(dag_id):
+        return [feed]
+    from dropflow.ledger.shared_settings import feed_names
+
+    with open_warehouses() as warehouses:
+        return list(map(Feed, feed_names(warehouses.main)))
 
 
 def _feed_dag(feed: Feed) -> DAG:
@@ -85,6 +96,7 @@ def _lane() -> dict[str, Any]:
 def _load(feed: Feed, batch: Batch) -> None:
     # Here and not at the top, so that parsing the DAGs does not load Arrow.
     from dropflow.pipeline.loading import Origin, load_batch
+    from dropflow.pipeline.sharing import for_task
 
     label_task(batch)
     if len(batch["keys"]) >= _BULK_FILES:
@@ -93,7 +105,7 @@ def _load(feed: Feed, batch: Batch) -> None:
     origin = Origin(instance.dag_id, instance.run_id, instance.map_index)
     try:
         with open_warehouses() as warehouses:
-            entries = load_batch(feed, batch["keys"], warehouses, origin)
+            entries = load_batch(for_task(warehouses, feed), batch["keys"], warehouses, origin)
     except DropflowError as error:
         raise AirflowFailException(str(error)) from None
     # One record: a line for each of thousands of files would cost more than loading them.

@@ -1,6 +1,5 @@
 """The sensor that waits for whole files and claims them."""
 
-import time
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,20 +9,16 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSensorTimeout, A
 from airflow.triggers.base import StartTriggerArgs
 
 from dropflow.airflow.batch import Batch, batch_of
-from dropflow.airflow.connections import open_warehouses
+from dropflow.airflow.looking import look
+from dropflow.airflow.taking import is_claimed_by_task, take
 from dropflow.airflow.trigger import DropTrigger
-from dropflow.airflow.watch import Watch, own_folder, settles_soon
-from dropflow.errors import DropflowError
+from dropflow.airflow.watch import Watch, own_folder
+from dropflow.errors import DropflowError, ServerError
 from dropflow.feeds import Feed
 from dropflow.pipeline.packing import pack
-from dropflow.sources import ReadyFile, Rules
+from dropflow.settings import source as source_settings
 from dropflow.sources.readiness import DEFAULT_SETTLE_SECONDS
-from dropflow.store import DiskStore, StoredFile
-
-# While more files are about to settle, wait this long for them: a burst is then one run, not two.
-_GATHER_SECONDS = 2.0
-# Bounds a run's XCom. The rest are taken by the next run.
-_MAX_FILES = 20_000
+from dropflow.store import bucket_of_store
 
 
 def fan_out() -> int:
@@ -32,39 +27,59 @@ def fan_out() -> int:
 
 
 class DropSensor(BaseSensorOperator):
-    """Waits for whole files in a folder, claims them, and returns batches for `.expand(batch=...)`.
+    """Waits for whole files in a source, claims them, and returns batches for `.expand(batch=...)`.
 
     Files that an earlier run claimed and never put away are returned again, so the DAG must have
     `max_active_runs=1`. `soft_fail` skips on a timeout only; an error always fails.
 
     :param folder: the folder to watch, inside the data folder, such as "incoming/scans".
+    :param url: instead of `folder`, such as "s3://bucket/in/" or "sftp://host/in/". The warehouse remembers
+        which versions this task has taken.
+    :param connection: the Airflow connection for `url`.
+    :param after: what becomes of a file at `url` once it is archived: "keep", "move" or "delete".
     :param feed: instead of `folder`, a feed's name. Its settings file then gives the next three.
     :param pattern: a glob on the file's name, in any letter case.
     :param done_marker: a suffix such as ".done": `a.csv` is taken only once `a.csv.done` exists.
     :param settle_seconds: how long a file must have been unchanged.
-    :param deferrable: wait in the triggerer. Defaults to `[operators] default_deferrable`.
-    :param poke_interval: seconds between looks.
+    :param deferrable: wait in the triggerer. Defaults to `[operators] default_deferrable`. With the store in
+        a bucket, the wait for a folder or a feed is always there, since only the main host sees them.
+    :param poke_interval: seconds between looks: by default 1, and 10 for `url`.
     """
 
     def __init__(
         self,
         *,
         folder: str | None = None,
+        url: str | None = None,
+        connection: str | None = None,
+        after: str = "keep",
         feed: str | None = None,
         pattern: str = "*",
         done_marker: str | None = None,
         settle_seconds: float = DEFAULT_SETTLE_SECONDS,
         deferrable: bool = conf.getboolean("operators", "default_deferrable", fallback=False),
-        poke_interval: timedelta | float = 1,
+        poke_interval: timedelta | float | None = None,
         **kwargs: Any,
     ) -> None:
+        if poke_interval is None:
+            poke_interval = source_settings.DEFAULT_EVERY_SECONDS if url else 1
         super().__init__(poke_interval=poke_interval, **kwargs)
-        if folder is not None and feed is None:
+        if [folder, url, feed].count(None) != 2:
+            raise ValueError("DropSensor takes one of folder=, url= and feed=.")
+        if folder is not None:
             self.watch = Watch(own_folder(folder), pattern, done_marker, settle_seconds)
-        elif feed is not None and folder is None:
-            self.watch = Watch(Feed(feed).source.path)
+        elif feed is not None:
+            self.watch = Watch(Feed(feed).folder.path)
         else:
-            raise ValueError("DropSensor takes either folder= or feed=.")
+            given = {
+                "url": url,
+                "connection": connection,
+                "after": after,
+                "every_seconds": self.poke_interval,
+            }
+            path = f"sources/{self.dag_id}/{self.task_id}"
+            self.watch = Watch(path, pattern, done_marker, settle_seconds, source_settings.parse(given))
+        deferrable = deferrable or bool(bucket_of_store() and not url)
         if (dag := self.get_dag()) and dag.max_active_runs != 1:
             raise ValueError(f"DropSensor needs max_active_runs=1 on the DAG {self.dag_id}.")
         self.deferrable = deferrable
@@ -80,7 +95,8 @@ class DropSensor(BaseSensorOperator):
             )
 
     def poke(self, context: Context) -> PokeReturnValue:
-        batches = self._claim()
+        problem = None if is_claimed_by_task(self.watch) else look(self.watch, 0, in_store_too=False).problem
+        batches = self._claim(problem)
         return PokeReturnValue(is_done=bool(batches), xcom_value=batches)
 
     def execute(self, context: Context) -> Any:
@@ -88,7 +104,7 @@ class DropSensor(BaseSensorOperator):
 
     def execute_complete(self, context: Context, event: dict[str, Any] | None = None) -> list[Batch]:
         try:
-            batches = self._claim()
+            batches = self._claim((event or {}).get("error"))
         except DropflowError as error:
             raise AirflowFailException(str(error)) from None
         if not batches:
@@ -107,32 +123,20 @@ class DropSensor(BaseSensorOperator):
         raise RuntimeError(f"The trigger failed: {next_kwargs}")
 
     def _timed_out(self) -> Exception:
-        message = f"No file came to {self.watch.source.places.waiting} within {self.timeout:g} s."
+        place = self.watch.remote["url"] if self.watch.remote else self.watch.path
+        message = f"No file came to {place} within {self.timeout:g} s."
         skip = self.soft_fail or self.never_fail
         return AirflowSkipException(message) if skip else AirflowSensorTimeout(message)
 
     def _trigger(self) -> DropTrigger:
         return DropTrigger(watch=asdict(self.watch), poke_interval=self.poke_interval)
 
-    def _claim(self) -> list[Batch]:
-        deadline = time.monotonic() + _GATHER_SECONDS
-        rules, scan = self.watch.look()
-        while settles_soon(scan) and time.monotonic() < deadline:
-            time.sleep(max(scan.next_look or 0, 0.1 if scan.unsettled > 1 else 0))
-            rules, scan = self.watch.look()
-        source = self.watch.source
-        left_claimed = len(DiskStore(source.places).claimed_keys())
-        if not (scan.ready or left_claimed):
-            return []
-        files = self._claim_files(rules, scan.ready[: max(0, _MAX_FILES - left_claimed)])
-        self.log.info("Claimed %d files from %s", len(files), source.places.waiting)
-        return [batch_of(source.path, part) for part in pack(files, slots=fan_out(), in_order=rules.in_order)]
-
-    def _claim_files(self, rules: Rules, ready: list[ReadyFile]) -> list[StoredFile]:
-        # Here and not at the top, so that parsing the DAGs does not load Postgres's client.
-        from dropflow.pipeline.claiming import claim_for_feed, claim_without_ledger
-
-        if not (feed := self.watch.feed):
-            return claim_without_ledger(self.watch.source, rules, ready)
-        with open_warehouses() as warehouses:
-            return claim_for_feed(warehouses, feed, rules, ready)
+    def _claim(self, problem: str | None) -> list[Batch]:
+        """:param problem: what the look met. A task that can look for itself does so."""
+        taken = take(self.watch)
+        if taken.files:
+            self.log.info("Claimed %d files for %s", len(taken.files), self.watch.path)
+        elif problem and not is_claimed_by_task(self.watch):
+            raise ServerError(problem)
+        parts = pack(taken.files, slots=fan_out(), in_order=taken.in_order)
+        return [batch_of(self.watch.path, part) for part in parts]

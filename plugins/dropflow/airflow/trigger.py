@@ -1,25 +1,27 @@
-"""Waits in the triggerer for a folder to hold work. It only looks, because a trigger may run twice."""
+"""Waits in the triggerer for a source to hold work."""
 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import asdict
 from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from dropflow.airflow.watch import WAKE_SECONDS, Watch, settles_soon
-from dropflow.errors import DropflowError
-from dropflow.files import disk
-from dropflow.store import DiskStore
+from dropflow.airflow.looking import STORE_LOOK_SECONDS, look
+from dropflow.airflow.watch import Watch
+from dropflow.errors import DropflowError, ServerError
 
 # A feed's next run starts as soon as one fails. These keep a lasting fault from making a run a second.
 _REPEAT_ERROR_SECONDS = 600
 _REPEAT_WORK_SECONDS = 20
 # An editor or a remount can take a file or folder away for a moment.
 _ERROR_GRACE_SECONDS = 3
-_MIN_PAUSE_SECONDS = 0.2
 
+# Not asyncio's own few threads, which a server that hangs would take from every other trigger.
+_threads = ThreadPoolExecutor(256, thread_name_prefix="dropflow-look")
 _last_reported: dict[tuple[str, str], tuple[Hashable, float]] = {}
 
 
@@ -34,6 +36,7 @@ class DropTrigger(BaseTrigger):
         super().__init__()  # type: ignore[no-untyped-call]
         self.watch = Watch(**watch)
         self.poke_interval = poke_interval
+        self._store_seen_at = float("-inf")
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         kwargs = {"watch": asdict(self.watch), "poke_interval": self.poke_interval}
@@ -43,14 +46,16 @@ class DropTrigger(BaseTrigger):
         worked_at = time.monotonic()
         while True:
             try:
-                pause = await asyncio.to_thread(self._seconds_to_next_look)
+                pause = await asyncio.wrap_future(
+                    _threads.submit(copy_context().run, self._seconds_to_next_look)
+                )
                 worked_at = time.monotonic()
             except DropflowError as error:
                 lasting = time.monotonic() - worked_at > _ERROR_GRACE_SECONDS
                 if lasting and self._is_news("error", str(error), _REPEAT_ERROR_SECONDS):
                     yield TriggerEvent({"error": str(error)})
                     return
-                pause = self.poke_interval
+                pause = max(self.poke_interval, 2 if isinstance(error, ServerError) else 0)
             except OSError as error:
                 self.log.warning("Could not look at %s, and will look again: %s", self.watch.path, error)
                 pause = max(self.poke_interval, 5)
@@ -61,19 +66,16 @@ class DropTrigger(BaseTrigger):
 
     def _seconds_to_next_look(self) -> float | None:
         """None when the task should wake."""
-        rules, scan = self.watch.look()
-        if settles_soon(scan):
+        in_store_too = time.monotonic() - self._store_seen_at > STORE_LOOK_SECONDS
+        found = look(self.watch, self.poke_interval, in_store_too=in_store_too)
+        if in_store_too:
+            self._store_seen_at = time.monotonic()
+        # The same work is still here if the last run could not do it.
+        if found.is_urgent or (found.work and self._is_news("work", found.work, _REPEAT_WORK_SECONDS)):
             return None
-        claimed = DiskStore(self.watch.source.places).claimed_keys()
-        if scan.ready or claimed:
-            # The same work is still here if the last run could not do it, perhaps for lack of settings.
-            ready = ((file.relative, disk.version(file.status)) for file in scan.ready)
-            settings = feed.settings_text() if (feed := self.watch.feed) else rules
-            if self._is_news("work", hash((*ready, *claimed, settings)), _REPEAT_WORK_SECONDS):
-                return None
-        if scan.next_look is None:
-            return self.poke_interval
-        return min(self.poke_interval, max(scan.next_look - WAKE_SECONDS, _MIN_PAUSE_SECONDS))
+        if found.problem:
+            raise ServerError(found.problem)
+        return found.pause or self.poke_interval
 
     def _is_news(self, topic: str, detail: Hashable, repeat_seconds: float) -> bool:
         previous, when = _last_reported.get((self.watch.path, topic), (None, 0.0))

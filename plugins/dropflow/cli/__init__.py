@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from dropflow.cli import accept, check, init, reload, remove, retry, status, unload, upgrade, user
+from dropflow.cli import accept, check, init, reaching, reload, remove, retry, status, unload, upgrade, user
 from dropflow.errors import DropflowError
 from dropflow.version import VERSION
 
@@ -19,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command in COMMANDS:
         command.register(subparsers)
     args = parser.parse_args(argv)
+    reaching.prepare_airflow()
     try:
         return int(args.run(args))
     except KeyboardInterrupt:

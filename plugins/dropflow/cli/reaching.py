@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
+from dropflow.airflow.internals.context import read_connections_from_the_database
 from dropflow.errors import DropflowError
 
 if TYPE_CHECKING:
@@ -63,8 +64,14 @@ def is_in_a_stack() -> bool:
     return "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN" in os.environ and "AIRFLOW__CORE__FERNET_KEY" in os.environ
 
 
+def prepare_airflow() -> None:
+    """Before anything imports it."""
+    if is_in_a_stack():
+        os.environ["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "WARNING"
+        read_connections_from_the_database()
+
+
 def _stored_dsn(name: str) -> str:
-    os.environ["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "WARNING"
     with redirect_stdout(sys.stderr):  # Airflow logs to it
         from dropflow.airflow.connections import dsn_from
         from dropflow.airflow.internals.outside_tasks import stored_connection

@@ -8,7 +8,7 @@ from dropflow.cli import reaching
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     summary = "rebuild a feed's table from its archive, under today's settings"
     parser = subparsers.add_parser("reload", help=summary, description=summary)
-    parser.add_argument("feed", metavar="FEED", help="the name of a folder in data/feeds/")
+    parser.add_argument("feed", metavar="FEED", help="the feed's name")
     reaching.add_confirmation(parser)
     parser.set_defaults(run=run)
 

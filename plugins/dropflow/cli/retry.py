@@ -8,7 +8,7 @@ from dropflow.cli import reaching
 def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     summary = "send a feed's quarantined files round again"
     parser = subparsers.add_parser("retry", help=summary, description=summary)
-    parser.add_argument("feed", metavar="FEED", help="the name of a folder in data/feeds/")
+    parser.add_argument("feed", metavar="FEED", help="the feed's name")
     parser.set_defaults(run=run)
 
 

@@ -5,6 +5,7 @@ that order, and a file that is restored without its claim keeps its place. Keys 
 third part: the milliseconds that the file had waited by then.
 """
 
+import hashlib
 import re
 import secrets
 from datetime import UTC, datetime, timedelta
@@ -18,6 +19,11 @@ def is_key(text: str) -> bool:
 
 def new_key(seen_at: datetime) -> str:
     return f"{seen_at.astimezone(UTC):%Y%m%dT%H%M%S.%f}-{secrets.token_hex(4)}"
+
+
+def key_after(key: str) -> str:
+    """For the same file's next claim. Always the same one, so that two retries at once make one claim."""
+    return f"{key.partition('-')[0]}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
 
 
 def seen_at(key: str) -> datetime:

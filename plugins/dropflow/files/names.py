@@ -5,6 +5,8 @@ import os
 import re
 
 NAME_MAX = 255
+# An S3 key holds 1,024 bytes, of which the store needs some for itself.
+_LONGEST_PATH = 512
 REASON_SUFFIX = ".quarantine-reason.txt"
 
 _TEMPORARY_PREFIXES = (".", "~$")
@@ -51,6 +53,21 @@ def slug(name: str) -> str:
     """A short ASCII stand-in that differs for every name."""
     readable = "-".join(re.findall(r"[A-Za-z0-9_]+", name))[:60]
     return f"{readable}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:12]}".lstrip("-")
+
+
+def storable_path(path: str) -> str:
+    """A path from elsewhere, as one that both a disk and a bucket can hold. A usual path stays as it is."""
+    parts = [_shortened(part) for part in display(path).replace("\0", "\\0").split("/") if part]
+    if len("/".join(parts).encode()) > _LONGEST_PATH:
+        parts = [slug(path.rpartition("/")[0]), parts[-1]]
+    return "/".join(parts)
+
+
+def _shortened(name: str) -> str:
+    """It keeps its ending, which says what kind of file it is."""
+    if len(raw := name.encode()) <= NAME_MAX:
+        return name
+    return f"{raw[:180].decode(errors='ignore')}-{slug(name)[-12:]}-{raw[-60:].decode(errors='ignore')}"
 
 
 def reason_name(name: str) -> str:

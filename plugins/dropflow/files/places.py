@@ -9,7 +9,7 @@ from dropflow.files.keys import is_key
 from dropflow.files.names import display, is_temporary, slug
 
 FEEDS = "feeds"
-_STAGES = ("processing", "archive", "quarantine")
+STAGES = ("processing", "archive", "quarantine")
 _RETURNED = "returned-"
 
 
@@ -24,19 +24,28 @@ class Places:
     def of(cls, root: Path, path: str) -> Self:
         watched = PurePosixPath(path)
         parts = watched.parts
-        if not parts or watched.is_absolute() or ".." in parts or parts[0] in _STAGES:
+        if not parts or watched.is_absolute() or ".." in parts or parts[0] in STAGES:
             raise FolderError(
                 f"Cannot watch '{display(path)}'. Give a folder inside {root}, relative to it, such as "
-                f"'incoming/scans', and outside {', '.join(_STAGES)}."
+                f"'incoming/scans', and outside {', '.join(STAGES)}."
             )
         is_feed = len(parts) == 2 and parts[0] == FEEDS and not is_temporary(parts[1])
         # A name ending in ~ is temporary, so no feed has it.
         namespace = parts[1] if is_feed else f"{slug(str(watched))}~"
-        return cls(root / watched, *(root / stage / namespace for stage in _STAGES))
+        return cls(root / watched, *(root / stage / namespace for stage in STAGES))
+
+    @property
+    def namespace(self) -> str:
+        """The name of its folder in each stage. For a feed, the feed's name."""
+        return self.processing.name
 
     def returned(self, key: str) -> Path:
         """Where a file waits again when its own name has been taken meanwhile."""
-        return self.waiting / f"{_RETURNED}{key}"
+        return self.waiting / returned_folder(key)
+
+
+def returned_folder(key: str) -> str:
+    return f"{_RETURNED}{key}"
 
 
 def split_returned(relative: str) -> tuple[str | None, str]:

@@ -4,7 +4,7 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dropflow.errors import BadFile
+from dropflow.errors import BadFile, ServerError
 
 
 @contextmanager
@@ -20,6 +20,8 @@ def refusing_damage(kind: str) -> Iterator[None]:
         ):  # Rust's, unimportable
             raise
         for cause in (error, error.__context__):  # zipfile dresses a failed read as a bad file
+            if isinstance(cause, ServerError):  # an earlier piece of the file is in a bucket
+                raise cause from None
             # EINVAL is a seek to an offset that the damage made up.
             if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
                 raise cause from None

@@ -7,6 +7,7 @@ file is not in the store keeps the place of a file that is still in the source.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from dropflow.errors import Question
 from dropflow.ledger import rows
@@ -28,6 +29,7 @@ class Claim:
     :param accepted: the questions that a user has answered with "load it".
     :param tries: those that ended in a worker's death or an unexplained error, and one that is under way.
     :param problem: why the last try failed.
+    :param remote: for a file on a server, the source's `url` and the `file` to fetch from it.
     """
 
     claim_key: str
@@ -41,6 +43,7 @@ class Claim:
     accepted: list[Question] = field(default_factory=list)
     tries: int = 0
     problem: str | None = None
+    remote: dict[str, Any] | None = None
 
 
 def of_feed(connection: Connection, feed: str) -> list[Claim]:
@@ -49,6 +52,15 @@ def of_feed(connection: Connection, feed: str) -> list[Claim]:
 
 def by_keys(connection: Connection, keys: Sequence[str]) -> list[Claim]:
     return _select(connection, 'claim_key = ANY (%(keys)s) ORDER BY claim_key COLLATE "C"', keys=list(keys))
+
+
+def to_fetch(connection: Connection, feed: str, *, but: Sequence[str], limit: int) -> list[Claim]:
+    """Claims on a server's files, in order. Those that it has refused come last."""
+    where = """
+        feed = %(feed)s AND remote IS NOT NULL AND claim_key NOT IN (SELECT unnest(%(but)s::text[]))
+        ORDER BY problem IS NOT NULL, claim_key COLLATE "C" LIMIT %(limit)s
+    """
+    return _select(connection, where, feed=feed, but=list(but), limit=limit)
 
 
 def add(connection: Connection, claims: Sequence[Claim]) -> None:
@@ -66,6 +78,11 @@ def remove(connection: Connection, keys: Sequence[str]) -> None:
 
 def set_settings(connection: Connection, keys: Sequence[str], text: str) -> None:
     _change(connection, "UPDATE dropflow.claims SET settings = %(text)s", keys, text=text)
+
+
+def note_problem(connection: Connection, keys: Sequence[str], problem: str | None) -> None:
+    statement = "UPDATE dropflow.claims SET problem = %(problem)s"
+    _change(connection, statement, keys, problem=problem and rows.storable(problem))
 
 
 def start_try(connection: Connection, keys: Sequence[str]) -> list[Claim]:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from psycopg.types.json import Jsonb
 
 from dropflow.errors import Question
+from dropflow.files import keys as claim_keys
 from dropflow.ledger import rows
 from dropflow.postgres import Connection
 
@@ -193,6 +194,24 @@ def fill_in(
 def mark_unloaded(connection: Connection, load_ids: Sequence[int]) -> None:
     query = "UPDATE dropflow.files SET state = 'unloaded' WHERE load_id = ANY (%(ids)s)"
     rows.run(connection, query, ids=list(load_ids))
+
+
+def loaded_among(connection: Connection, feed: str, names: dict[str, str]) -> set[str]:
+    """Those of these keys, given with their files' names, whose rows came in, at once or after a retry."""
+    query = """
+        SELECT key FROM unnest(%(keys)s::text[], %(names)s::text[], %(places)s::timestamptz[])
+            AS claimed (key, name, place)
+        WHERE EXISTS (
+            SELECT FROM dropflow.files
+            WHERE feed = %(feed)s AND hashtext(name) = hashtext(claimed.name) AND seen_at = claimed.place
+              AND (state IN ('loaded', 'duplicate') OR superseded_by IS NOT NULL)
+        )
+    """
+    places = list(map(claim_keys.seen_at, names))
+    found = rows.run(
+        connection, query, feed=feed, keys=list(names), names=list(names.values()), places=places
+    )
+    return {key for (key,) in found}
 
 
 def mark_retried(connection: Connection, keys: Sequence[str]) -> None:

@@ -124,9 +124,12 @@ class History:
     def has_rows_in_effect(self) -> bool:
         return self._first(f"{IN_EFFECT} AND rows > 0") is not None
 
+    def has_loaded_without_line_end(self) -> bool:
+        return self._first("state = 'loaded' AND NOT ends_line") is not None
+
     def always_ends_lines(self) -> bool:
         """Whether enough text files have loaded to tell, and each had a final line end."""
-        if self._first("state = 'loaded' AND NOT ends_line"):
+        if self.has_loaded_without_line_end():
             return False
         ended = self._select(f"state = 'loaded' AND ends_line LIMIT {_FILES_TO_LEARN_FROM}")
         return len(ended) == _FILES_TO_LEARN_FROM

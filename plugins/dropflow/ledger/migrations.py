@@ -179,6 +179,35 @@ MIGRATIONS = (
         told_cleared text[] NOT NULL DEFAULT '{}'
     );
     """,
+    # Sources on servers, and settings for workers that share no disk.
+    """
+    ALTER TABLE dropflow.claims ADD remote jsonb;
+    CREATE TABLE dropflow.sources (
+        id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        feed          text NOT NULL,
+        url           text NOT NULL,
+        first_look_at timestamptz NOT NULL DEFAULT now(),
+        look_began_at timestamptz NOT NULL DEFAULT now(),
+        next_look_at  timestamptz NOT NULL DEFAULT now(),
+        problem       text,
+        UNIQUE (feed, url)
+    );
+    CREATE TABLE dropflow.source_files (
+        source_id    bigint NOT NULL,
+        path         text NOT NULL,
+        taken        text,
+        taken_marker text,
+        taken_dated  double precision,
+        claim_key    text,
+        coming       text,
+        place        timestamptz,
+        has_grown    boolean NOT NULL,
+        changed_at   timestamptz NOT NULL
+    );
+    CREATE UNIQUE INDEX source_files_by_path ON dropflow.source_files (source_id, md5(path));
+    CREATE INDEX source_files_coming ON dropflow.source_files (source_id) WHERE coming IS NOT NULL;
+    CREATE TABLE dropflow.shared_settings (feed text PRIMARY KEY, text text, problem text);
+    """,
 )
 
 

@@ -30,13 +30,12 @@ def of_feed(state: FeedState, ledger: Connection | None, *, is_paused: bool) -> 
     """:param ledger: None if it does not answer."""
     name = state.feed.name
     page = f"/drops/?{urlencode({'feed': name})}"
-    keys = state.feed.store.quarantined_keys()
-    recorded = entries.by_keys(ledger, keys) if ledger and keys else {}
-    for key in keys:
-        if file := state.feed.store.quarantined(key):
-            link = f"/drops/files/{recorded[key].load_id}" if key in recorded else page
-            text = f"Feed {name}: the file {file.name} is in quarantine."
-            yield Problem(f"quarantine {key}", f"files in the quarantine of feed {name}", text, link)
+    files = {file.key: file for file in state.in_quarantine or ()}
+    recorded = entries.by_keys(ledger, list(files)) if ledger and files else {}
+    for key, file in files.items():
+        link = f"/drops/files/{recorded[key].load_id}" if key in recorded else page
+        text = f"Feed {name}: the file {file.name} is in quarantine."
+        yield Problem(f"quarantine {key}", f"files in the quarantine of feed {name}", text, link)
     if state.problem or (state.stall and not is_paused):
         yield Problem(f"stall {name}", "feeds that are not moving", f"Feed {name} is not moving.", page)
     if state.late:

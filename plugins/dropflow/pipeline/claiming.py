@@ -11,11 +11,12 @@ from dropflow.files.names import display, is_temporary
 from dropflow.ledger import claims, memory
 from dropflow.ledger.claims import Claim
 from dropflow.ledger.warehouses import Warehouses
+from dropflow.pipeline.shipping import reclaim
 from dropflow.postgres import Connection
 from dropflow.settings import MAIN_CONNECTION, FeedSettings
 from dropflow.sources import Arrival, FolderSource, ReadyFile, Rules, places_in_order
-from dropflow.sources.folder import TRANSFER_PAUSE_SECONDS
-from dropflow.store import DiskStore, StoredFile
+from dropflow.sources.readiness import TRANSFER_PAUSE_SECONDS
+from dropflow.store import DiskStore, StoredFile, bucket_of_store, store_for
 from dropflow.warehouse.tables import Target, describe
 
 # A retry writes its claim a moment before it moves its file.
@@ -25,11 +26,14 @@ _RETRY_GRACE = timedelta(minutes=10)
 def claim_for_feed(
     warehouses: Warehouses, feed: Feed, rules: Rules, ready: Sequence[ReadyFile]
 ) -> list[StoredFile]:
-    """Claim these files. Returns them with all that earlier runs left claimed, which get today's settings."""
-    source, store = feed.source, feed.store
+    """Claim these files. Returns them with all that earlier runs left claimed, which get today's settings.
+
+    They move to data/processing/ even if the store is a bucket: only a rename goes to exactly one caller.
+    """
+    source, store = feed.folder, feed.store
     text = checked_settings(warehouses, feed)
     connection = ledger_for(warehouses, feed, feed.settings(text))
-    stored = store.all_claimed()
+    stored = list(store.all_claimed())
     stored_keys = {file.key for file in stored}
     _adopt(connection, feed, stored)
     claims.set_settings(connection, list(stored_keys), text)
@@ -37,7 +41,9 @@ def claim_for_feed(
         return stored
 
     elsewhere = [
-        claim for claim in claims.of_feed(connection, feed.name) if claim.claim_key not in stored_keys
+        claim
+        for claim in claims.of_feed(connection, feed.name)
+        if claim.claim_key not in stored_keys and not claim.remote
     ]
     arrivals = source.arrivals(rules, ready)
     seen = dict(_seen_before(source, arrivals, elsewhere))
@@ -59,27 +65,24 @@ def claim_for_feed(
     stale = [
         c.claim_key for c in elsewhere if c.claim_key not in kept and (c.identity or c.claimed_at < long_ago)
     ]
+    if bucket_of_store():
+        reclaim(store, stale)
     with connection.transaction():
         claims.remove(connection, stale)
         claims.add(connection, list(written.values()))
         memory.note_place(connection, feed.name, placed[-1][1])
-    return stored + _hand_over(
-        source, store, ready, {file.relative: c.claim_key for file, c in written.items()}
-    )
+    return stored + _hand_over(source, ready, {file.relative: c.claim_key for file, c in written.items()})
 
 
 def claim_without_ledger(source: FolderSource, rules: Rules, ready: Sequence[ReadyFile]) -> list[StoredFile]:
     """As `claim_for_feed`, for a user's own folder."""
-    store = DiskStore(source.places)
-    stored = store.all_claimed()
+    stored = list(store_for(source.places).all_claimed())
     if not ready:
         return stored
     last_place = keys.seen_at(stored[-1].key) if stored else None
     whole = [file for file in source.arrivals(rules, ready) if file.is_ready]
     placed = places_in_order(whole, after=last_place, settle_seconds=rules.settle_seconds)
-    return stored + _hand_over(
-        source, store, ready, {file.relative: keys.new_key(place) for file, place in placed}
-    )
+    return stored + _hand_over(source, ready, {file.relative: keys.new_key(place) for file, place in placed})
 
 
 def claims_for(warehouses: Warehouses, feed: Feed, files: Sequence[StoredFile]) -> list[Claim]:
@@ -151,14 +154,13 @@ def _new_claim(feed: Feed, file: Arrival, place: datetime, settings: str) -> Cla
         display(file.relative),
         arrived_at=datetime.fromtimestamp(file.changed, UTC),
         identity=file.identity,
-        start=None if file.is_ready else feed.source.start_of(file.relative),
+        start=None if file.is_ready else feed.folder.start_of(file.relative),
         settings=settings,
     )
 
 
-def _hand_over(
-    source: FolderSource, store: DiskStore, ready: Sequence[ReadyFile], key_of: dict[str, str]
-) -> list[StoredFile]:
+def _hand_over(source: FolderSource, ready: Sequence[ReadyFile], key_of: dict[str, str]) -> list[StoredFile]:
+    store = DiskStore(source.places)
     in_order = sorted(ready, key=lambda file: key_of[file.relative])
     taken = [source.hand_over(file, key_of[file.relative], store) for file in in_order]
     store.sync()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from dropflow.errors import BadFile
 from dropflow.ledger.entries import Entry
 from dropflow.ledger.history import History
-from dropflow.store import DiskStore
+from dropflow.store import Store, StoredFile
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -38,7 +38,7 @@ class Content:
     name: str
     own: BinaryIO
     own_size: int
-    store: DiskStore
+    store: Store
     history: History
     previous: Entry | None = None
 
@@ -108,7 +108,7 @@ class Content:
 
     def _opener(self, piece: Entry) -> Callable[[ExitStack], BinaryIO]:
         def open_piece(stack: ExitStack) -> BinaryIO:
-            file = self.store.find(piece.claim_key)
+            file: StoredFile | None = self.store.find(piece.claim_key)
             if file is None or file.size != piece.bytes:
                 raise PieceIsGone
             return stack.enter_context(file.open()).stream

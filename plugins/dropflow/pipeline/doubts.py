@@ -12,6 +12,10 @@ NO_LINE_END = (
     "Its last line has no line end, and every earlier file of the feed had one, so it may be cut short. "
     "If it is, send it again whole."
 )
+STALLED_UPLOAD = (
+    "Its last line has no line end, so its upload may have stalled. "
+    "If the rest comes, the file loads by itself."
+)
 NO_ROWS = "It has no rows, and loading it would delete those that are there."
 
 

@@ -41,7 +41,7 @@ class Incoming:
         return opened
 
     def has_changed(self) -> bool:
-        return self.opened.changed() if self.opened else not self.file.path.exists()
+        return self.opened.changed() if self.opened else not self.file.exists()
 
     def read_more(self, reading: Reading) -> ReadMore:
         self.reading = reading

@@ -109,15 +109,15 @@ class _Batch:
 
         # Those that an earlier try or another worker recorded.
         earlier = entries.by_keys(self._connection, [key for key in keys if key not in self._recorded])
-        for key, entry in earlier.items():
-            if file := self._store.claimed(key):
-                self._put_away(
-                    file, entry, History(self._connection, entry.feed, entry.target).settled_by(entry)
-                )
+        for file in self._store.claimed_among(earlier):
+            entry = earlier[file.key]
+            self._put_away(file, entry, History(self._connection, entry.feed, entry.target).settled_by(entry))
+        if {*keys} - {*self._recorded, *earlier}:
+            self._store.explain_absence()
         return [found for key in sorted(keys) if (found := self._recorded.get(key) or earlier.get(key))]
 
     def _claimed(self, keys: Sequence[str]) -> list[tuple[Claim, StoredFile]]:
-        stored = {file.key: file for file in map(self._store.claimed, keys) if file}
+        stored = {file.key: file for file in self._store.claimed_among(keys)}
         found = claims_for(self._warehouses, self._feed, list(stored.values()))
         return [(claim, stored[claim.claim_key]) for claim in found]
 
@@ -175,8 +175,8 @@ class _Batch:
         """Returns what is left to do of the group."""
         for file in group.files:
             if file.entry.name in self._sent_back:  # it may be the rest of the one that waits again
-                self._store.release(file.file)
-        present = [file for file in group.files if file.file.path.exists()]
+                self._release(file)
+        present = [file for file in group.files if file.file.exists()]
         counted = claims.start_try(self._connection, [file.file.key for file in present])
         by_key = {claim.claim_key: claim for claim in counted}
         files = [file for file in present if file.file.key in by_key]
@@ -204,9 +204,7 @@ class _Batch:
     def _after(self, error: BaseException, group: _Group) -> list[_Group]:
         files, at = group.files, self._in_hand
         keys, fault = [file.file.key for file in files], blame.fault_of_file(error)
-        has_moved = isinstance(error, FileNotFoundError) and not all(
-            file.file.path.exists() for file in files
-        )
+        has_moved = isinstance(error, FileNotFoundError) and not all(file.file.exists() for file in files)
         if has_moved or isinstance(error, _Moved | ReadMore):
             left = [group]
         elif isinstance(error, NeedsFeedAlone):
@@ -299,11 +297,16 @@ class _Batch:
         # Sent back under the lock, so that no second worker can commit a file that waits again.
         if changed := [file for file in files if file.has_changed()]:
             for file in changed:
-                self._store.release(file.file)
+                self._release(file)
                 self._sent_back.add(file.entry.name)
             raise _Moved
         claims.remove(self._connection, [entry.claim_key for entry in recorded])
         entries.record(self._connection, recorded)
+
+    def _release(self, file: Incoming) -> None:
+        """A copy from a server has no folder to go back to, and is read again."""
+        if not self._settings_of(file.claim).source:
+            self._store.release(file.file)
 
     def _finish(self, files: Sequence[Incoming], recorded: Sequence[Entry]) -> None:
         for file, entry in zip(files, recorded, strict=True):

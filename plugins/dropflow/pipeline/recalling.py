@@ -17,6 +17,7 @@ from dropflow.pipeline.watchdog import watched
 from dropflow.postgres import Connection
 from dropflow.postgres.locks import feed_scope, locked_transaction
 from dropflow.settings import FeedSettings
+from dropflow.store import bucket_of_store
 from dropflow.warehouse.tables import Target, describe
 
 _FILES = 20
@@ -80,6 +81,8 @@ def _latest_archived(connection: Connection, feed: Feed, settings: FeedSettings)
 
 
 def _changed_at(feed: Feed) -> datetime:
+    if bucket_of_store():  # then tasks do not see the file
+        return datetime.now(UTC)
     try:
         return datetime.fromtimestamp(feed.settings_path.stat().st_mtime, UTC)
     except OSError:

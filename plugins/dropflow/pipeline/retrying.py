@@ -47,11 +47,10 @@ def accept(connection: Connection, entry: Entry) -> None:
 def _claim_again(
     connection: Connection, feed: Feed, file: StoredFile, entry: Entry | None, accepted: Sequence[Question]
 ) -> bool:
-    key, store = keys.new_key(keys.seen_at(file.key)), feed.store
+    key, store = keys.key_after(file.key), feed.store
     arrived_at = entry.arrived_at if entry else keys.arrived_at(file.key)
     claims.add(connection, [Claim(key, feed.name, file.name, arrived_at, accepted=list(accepted))])
     if not store.claim_again(file, key):
-        claims.remove(connection, [key])
-        return False
+        return False  # the claim is another retry's too, or else is cleared away in time
     entries.mark_retried(connection, [file.key])
     return True

@@ -305,8 +305,11 @@ class FileLoad:
         is_first = not self._tables.has_had_rows(suffix)
         if cause := doubts.about_columns(part, self._tables.columns(suffix), is_first=is_first):
             causes["columns"] = cause
-        if self._entry.ends_line is False and self._history.always_ends_lines():
-            causes["line_end"] = doubts.NO_LINE_END
+        if self._entry.ends_line is False:
+            if self._history.always_ends_lines():
+                causes["line_end"] = doubts.NO_LINE_END
+            elif self._settings.may_take_stalled_uploads and not self._history.has_loaded_without_line_end():
+                causes["line_end"] = doubts.STALLED_UPLOAD
         self._ask(causes)
 
     def _ask(self, causes: dict[Question, str]) -> None:

@@ -4,6 +4,7 @@ from dropflow.settings.file import load_settings, parse_settings, read_settings_
 from dropflow.settings.model import MAIN_CONNECTION, FeedSettings
 from dropflow.settings.names import MAX_NAME_BYTES, as_written, column_name, short_hash, with_suffix
 from dropflow.settings.reading import NO_SEPARATOR, TYPES
+from dropflow.settings.source import SourceSettings
 
 __all__ = [
     "MAIN_CONNECTION",
@@ -11,6 +12,7 @@ __all__ = [
     "NO_SEPARATOR",
     "TYPES",
     "FeedSettings",
+    "SourceSettings",
     "as_written",
     "column_name",
     "load_settings",

@@ -12,7 +12,7 @@ from dropflow.settings.file import parse_settings
 from dropflow.settings.model import FeedSettings
 
 # They name code, SQL or another place, so they are for those who may write to the project.
-FILE_ONLY_KEYS = ("transform", "after_load", "connection", "table")
+FILE_ONLY_KEYS = ("transform", "after_load", "connection", "table", "source")
 
 
 def with_changes(text: str, changes: Mapping[str, Any]) -> str:

@@ -60,7 +60,7 @@ def whole_number(least: int, most: int = 10**9) -> BeforeValidator:
     return BeforeValidator(parse)
 
 
-def _seconds(value: object) -> float:
+def seconds(value: object) -> float:
     digits = f"{value:f}" if isinstance(value, int | float) else text(value)
     if not digits.replace(".", "", 1).isdecimal():
         raise ValueError("expected a number of seconds, 0 or more")
@@ -77,5 +77,5 @@ Text = Annotated[str, BeforeValidator(text), WithJsonSchema(SCALAR_SCHEMA)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(texts), ONE_OR_MORE_SCHEMA]
 Columns = Annotated[tuple[str, ...], PlainValidator(columns), ONE_OR_MORE_SCHEMA]
 Count = Annotated[int, whole_number(1), WithJsonSchema({"type": "integer", "minimum": 1})]
-Seconds = Annotated[float, BeforeValidator(_seconds), WithJsonSchema({"type": "number", "minimum": 0})]
+Seconds = Annotated[float, BeforeValidator(seconds), WithJsonSchema({"type": "number", "minimum": 0})]
 Flag = Annotated[bool, BeforeValidator(_flag), WithJsonSchema({"enum": [True, False, "yes", "no"]})]

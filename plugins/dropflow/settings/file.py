@@ -108,4 +108,6 @@ def _fault(error: Any, values: dict[str, Any]) -> str:
     if not error["loc"]:
         return f"{said}."
     key = error["loc"][0]
+    if key == "source":  # someone may have put a password in it
+        return f"`source`: {said}."
     return f"`{key}` cannot be {reprlib.repr(values.get(key))}: {said}."

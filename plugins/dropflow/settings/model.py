@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from dropflow.settings import expectation
+from dropflow.settings import source as source_settings
 from dropflow.settings.fields import SCALAR_SCHEMA, Columns, Count, Seconds, Text, choice, columns, text
 from dropflow.settings.name_pattern import columns_of
 from dropflow.settings.names import MAX_NAME_BYTES, as_written
@@ -17,7 +18,7 @@ MODES = ("append", "replace", "merge")
 # These say which files are taken and what becomes of them. The rest decide which rows a file gives.
 _NOT_FOR_READING = (
     *("mode", "resend", "table", "connection", "after_load", "expect"),
-    *("pattern", "done_marker", "settle_seconds", "keep_archive_days"),
+    *("source", "pattern", "done_marker", "settle_seconds", "keep_archive_days"),
 )
 MAIN_CONNECTION = "warehouse"
 
@@ -121,6 +122,11 @@ class FeedSettings(ReadingSettings):
     ] = Field(
         default_factory=dict, description='When files are due: {by: "0 9 * * 1-5", each: {shop: [north]}}.'
     )
+    source: Annotated[
+        source_settings.SourceSettings | None,
+        PlainValidator(source_settings.parse),
+        WithJsonSchema(source_settings.SCHEMA),
+    ] = Field(default=None, description="Where files come from: {url: s3://bucket/in/, connection: partner}.")
     pattern: Annotated[str, BeforeValidator(_part_of_name)] = Field(
         default="*", description="Take only files whose name matches this glob."
     )
@@ -141,6 +147,11 @@ class FeedSettings(ReadingSettings):
     def is_private(self) -> bool:
         """Whether files may hold values that must never be stored or shown."""
         return bool(self.drop or self.transform)
+
+    @property
+    def may_take_stalled_uploads(self) -> bool:
+        """An SFTP server does not say whether a file is still open."""
+        return bool(self.source and self.source["url"].startswith("sftp:") and not self.done_marker)
 
     @property
     def shapes_rows(self) -> bool:

@@ -11,12 +11,10 @@ from dropflow.files.advice import explaining_errors
 from dropflow.files.names import is_temporary
 from dropflow.files.places import Places
 from dropflow.sources.order import Arrival
-from dropflow.sources.readiness import Rules
+from dropflow.sources.readiness import TRANSFER_PAUSE_SECONDS, Rules
 from dropflow.sources.scan import ReadyFile, Scan, scan
-from dropflow.store import DiskStore, StoredFile
+from dropflow.store import DiskFile, DiskStore
 
-# A file under a temporary name is a transfer under way if it has changed within this time.
-TRANSFER_PAUSE_SECONDS = 3600
 _START_BYTES = 4096
 
 
@@ -60,7 +58,7 @@ class FolderSource:
             start = os.read(fd, int(like.partition(":")[0]) if like else _START_BYTES)
         return f"{len(start)}:{zlib.crc32(start):08x}"
 
-    def hand_over(self, file: ReadyFile, key: str, store: DiskStore) -> StoredFile | None:
+    def hand_over(self, file: ReadyFile, key: str, store: DiskStore) -> DiskFile | None:
         """None if the file has changed or gone since it was seen. It goes to exactly one caller."""
         with explaining_errors(self.places.waiting):
             try:

@@ -12,7 +12,9 @@ DEFAULT_SETTLE_SECONDS = 2.0
 # The longer waits, at the default settle time. A feed that lowers its settle time lowers them in step.
 _UNFINISHED_LINE_SECONDS = 5.0
 _SLOW_SENDER_SECONDS = 30.0
-_UNSEEN_WRITER_SECONDS = 40.0
+UNSEEN_WRITER_SECONDS = 40.0
+# An unfinished file is a transfer under way if it has changed within this time.
+TRANSFER_PAUSE_SECONDS = 3600
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl")
 # The last two are line ends in little-endian UTF-16, which spreadsheets write.
@@ -39,6 +41,10 @@ class Rules:
             return False
         return fnmatchcase(relative.rpartition("/")[2].lower(), self.pattern.lower())
 
+    def scaled(self, seconds: float) -> float:
+        """One of the longer waits, shortened in step with the settle time."""
+        return seconds * min(1.0, self.settle_seconds / DEFAULT_SETTLE_SECONDS)
+
 
 def seconds_to_wait(path: Path, status: os.stat_result, rules: Rules, now: float) -> float | None:
     """How much longer the file must stay unchanged: 0 if it is ready, None while a writer holds it."""
@@ -49,7 +55,7 @@ def seconds_to_wait(path: Path, status: os.stat_result, rules: Rules, now: float
     try:
         fd = linux.open_for_reading(path)
     except PermissionError:
-        doubt = _UNSEEN_WRITER_SECONDS  # taken in the end, so that someone is told it cannot be read
+        doubt = UNSEEN_WRITER_SECONDS  # taken in the end, so that someone is told it cannot be read
     except OSError:
         return None  # gone since the listing, or leased to a writer by a file server
     else:
@@ -57,12 +63,12 @@ def seconds_to_wait(path: Path, status: os.stat_result, rules: Rules, now: float
             writer = linux.has_writer(fd)
             if writer:
                 return None
-            doubt = _UNSEEN_WRITER_SECONDS if writer is None else _pause_to_expect(fd, path.name, status)
+            doubt = UNSEEN_WRITER_SECONDS if writer is None else _pause_to_expect(fd, path.name, status)
         finally:
             os.close(fd)
     if rules.done_marker:
         return 0.0
-    return max(0.0, doubt * min(1.0, rules.settle_seconds / DEFAULT_SETTLE_SECONDS) - quiet)
+    return max(0.0, rules.scaled(doubt) - quiet)
 
 
 def _pause_to_expect(fd: int, name: str, status: os.stat_result) -> float:

@@ -60,6 +60,8 @@ def _look_and_tell(receivers: dict[str, alerts.Send]) -> None:
                 )
                 if state.problem:
                     unknown.append(f"late {state.feed.name}/")
+                if state.in_quarantine is None:
+                    unknown.append("quarantine ")
         alerts.note(warehouses.main, found, unknown)
         if receivers:
             alerts.deliver(

@@ -14,6 +14,8 @@ from dropflow.stack.databases import connect_when_up, create_databases, password
 from dropflow.stack.declarations import read_declarations
 from dropflow.stack.settings import FEED_LANE
 from dropflow.stack.stamp import Stamp
+from dropflow.stack.store_note import check_and_note
+from dropflow.store import bucket_of_store
 
 # Tells scripts/up to stop the services, and to run this again where it can reach the project's folder.
 _EXIT_BACKUP_NEEDED = 3
@@ -23,6 +25,7 @@ def main() -> None:
     admin_dsn, warehouse_dsn = os.environ["DROPFLOW_POSTGRES_ADMIN"], os.environ["DROPFLOW_WAREHOUSE"]
     passwords = passwords_from_environment()
     declarations = read_declarations(os.environ)
+    check_and_note(data_dir(), bucket_of_store())
     with connect_when_up(admin_dsn) as admin:
         admin.execute("SELECT pg_advisory_lock(hashtext('dropflow init'))")
         stored, installed = Stamp.stored(admin), Stamp.installed(warehouse_dsn, *passwords.values())

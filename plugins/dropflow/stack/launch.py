@@ -56,10 +56,13 @@ def _raise_limit_on_open_files() -> int:
 
 
 def _prepare_scheduler() -> None:
-    from dropflow.stack import alerter
+    from dropflow.stack import alerter, bucket_keeper
+    from dropflow.store import bucket_of_store
 
     prune_timer.start()
     alerter.start()
+    if bucket := bucket_of_store():
+        bucket_keeper.start(bucket)
     if gate.knows_tables():
         from dropflow.stack import watchdog
 

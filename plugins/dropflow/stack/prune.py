@@ -3,16 +3,21 @@
 import os
 import sys
 import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import psycopg
 
+from dropflow.airflow.internals.context import read_connections_from_the_database
 from dropflow.airflow.internals.database import connect_to_airflow
 from dropflow.airflow.internals.history import prune_history, unfinished_runs
 from dropflow.errors import DropflowError
 from dropflow.feeds import list_feeds
 from dropflow.postgres import Connection
+from dropflow.servers.s3 import AT_ONCE, Bucket
+from dropflow.store import bucket_of_store
 
 
 def prune_logs(airflow: Connection, days: int) -> int:
@@ -22,7 +27,20 @@ def prune_logs(airflow: Connection, days: int) -> int:
     for top in {usual, Path(os.environ.get("AIRFLOW__LOGGING__BASE_LOG_FOLDER", usual))}:
         spared = {top / f"dag_id={dag_id}" / f"run_id={run_id}" for dag_id, run_id in unfinished}
         total += _delete_older(top, time.time() - days * 86400, spared) if top.is_dir() else 0
+    if bucket := bucket_of_store():
+        total += prune_logs_in_bucket(bucket, time.time() - days * 86400, unfinished)
     return total
+
+
+def prune_logs_in_bucket(bucket: Bucket, moment: float, unfinished: Iterable[tuple[str, str]]) -> int:
+    spared = tuple(f"logs/dag_id={dag_id}/run_id={run_id}/" for dag_id, run_id in unfinished)
+    old = [
+        path
+        for path, details in bucket.objects("logs/")
+        if details["LastModified"].timestamp() < moment and not path.startswith(spared)
+    ]
+    with ThreadPoolExecutor(AT_ONCE) as threads:
+        return len(list(threads.map(bucket.delete, old)))
 
 
 def _delete_older(folder: Path, moment: float, spared: set[Path]) -> int:
@@ -53,6 +71,7 @@ def prune_archives() -> int:
 
 
 def main() -> None:
+    read_connections_from_the_database()
     logs_days, history_days = (int(os.environ.get(f"KEEP_{name}_DAYS") or 0) for name in ("LOGS", "HISTORY"))
     archived = prune_archives()
     with connect_to_airflow() as airflow:

@@ -9,25 +9,19 @@ from pathlib import Path
 
 from dropflow.errors import MAX_TRIES, worker_died
 from dropflow.files import disk
-from dropflow.store.parcel import ATTEMPT_PREFIX
-from dropflow.store.stored_file import StoredFile
-
-_RESULT = ".result.json"
+from dropflow.store.parcel import ATTEMPT_PREFIX, RESULT
+from dropflow.store.stored_file import DiskFile
 
 
-def deaths(file: StoredFile) -> int:
+def deaths(file: DiskFile) -> int:
     """How many processes have died inside `attempt`."""
     marks = (name for name in disk.names_in(file.parcel) if name.startswith(ATTEMPT_PREFIX))
     return sum(_is_abandoned(file.parcel / name) for name in marks)
 
 
 @contextmanager
-def attempt(file: StoredFile) -> Iterator[None]:
-    """Leave a mark that stays only if this process dies before the block ends.
-
-    :raises BadFile: on entry, if that has happened `MAX_TRIES` times. Quarantine the file.
-    :raises FileNotFoundError: on entry, if another worker has put the file away.
-    """
+def attempt(file: DiskFile) -> Iterator[None]:
+    """Raises FileNotFoundError on entry if another worker has put the file away."""
     if deaths(file) >= MAX_TRIES:
         raise worker_died()
     mark = ATTEMPT_PREFIX + secrets.token_hex(8)
@@ -44,16 +38,15 @@ def attempt(file: StoredFile) -> Iterator[None]:
         yield
 
 
-def keep_result(file: StoredFile, text: str) -> None:
-    """Call it before the file is archived, so that an archived file's result is whole."""
+def keep_result(file: DiskFile, text: str) -> None:
     with suppress(FileNotFoundError):  # another worker has put the file away
-        (file.parcel / _RESULT).write_text(text, encoding="utf-8")
-        disk.give_to_parents_owner(file.parcel / _RESULT)
+        (file.parcel / RESULT).write_text(text, encoding="utf-8")
+        disk.give_to_parents_owner(file.parcel / RESULT)
 
 
-def kept_result(file: StoredFile) -> str | None:
+def kept_result(file: DiskFile) -> str | None:
     try:
-        return (file.parcel / _RESULT).read_text(encoding="utf-8")
+        return (file.parcel / RESULT).read_text(encoding="utf-8")
     except FileNotFoundError:
         return None
 

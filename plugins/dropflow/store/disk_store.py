@@ -1,36 +1,53 @@
 """The store in data/: a watched folder's share of processing/, archive/ and quarantine/."""
 
+import errno
+import os
 import re
+import secrets
 import shutil
-from contextlib import suppress
+import time
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import BinaryIO
 
+from dropflow.errors import FolderError
 from dropflow.files import disk
 from dropflow.files.advice import explaining_errors
 from dropflow.files.keys import is_key
 from dropflow.files.names import reason_name
 from dropflow.files.places import Places, split_returned
-from dropflow.store import parcel
-from dropflow.store.stored_file import StoredFile
+from dropflow.store import attempts, parcel
+from dropflow.store.base import StoreOf
+from dropflow.store.stored_file import DiskFile
+
+_PARTIAL_PREFIX = ".dropflow-receiving-"
+_ABANDONED_SECONDS = 24 * 3600
 
 
-class DiskStore:
-    """Every move is one rename, and safe to repeat: of two that race, only the first acts."""
+class DiskStore(StoreOf[DiskFile]):
+    """Every move is one rename: of two that race, only the first acts."""
 
     def __init__(self, places: Places) -> None:
         self.places = places
 
     # Looking up
 
+    def where(self, stage: str) -> str:
+        return f"data/{stage}/{self.places.namespace}/"
+
     def claimed_keys(self) -> list[str]:
-        """In the feed's order. Unlike `all_claimed`, this changes nothing."""
         return _keys_in(self.places.processing)
 
-    def all_claimed(self) -> list[StoredFile]:
-        """Everything in processing/, in order. Clears away what a crash in mid-claim left."""
+    def all_claimed(self) -> list[DiskFile]:
+        """Also clears away what a crash in mid-claim left."""
         files = []
         with explaining_errors(self.places.processing):
+            for partial in self.places.processing.glob(f"{_PARTIAL_PREFIX}*"):
+                with suppress(FileNotFoundError):
+                    if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                        shutil.rmtree(partial)
             for key in self.claimed_keys():
                 if file := self.claimed(key):
                     files.append(file)
@@ -38,45 +55,65 @@ class DiskStore:
                     parcel.dissolve(self.places.processing / key, self.places)
         return files
 
-    def quarantined_keys(self) -> list[str]:
-        return _keys_in(self.places.quarantine)
+    def claimed_among(self, keys: Collection[str]) -> list[DiskFile]:
+        return list(filter(None, map(self.claimed, keys)))
 
-    def all_quarantined(self) -> list[StoredFile]:
-        return list(filter(None, map(self.quarantined, self.quarantined_keys())))
+    def all_quarantined(self) -> list[DiskFile]:
+        return list(filter(None, map(self.quarantined, _keys_in(self.places.quarantine))))
 
-    def claimed(self, key: str) -> StoredFile | None:
+    def all_archived(self) -> Iterator[DiskFile]:
+        for day in (self.places.archive / day for day in self._days()):
+            yield from filter(None, (_file_in(day, key) for key in _keys_in(day)))
+
+    def claimed(self, key: str) -> DiskFile | None:
         return _file_in(self.places.processing, key)
 
-    def quarantined(self, key: str) -> StoredFile | None:
+    def quarantined(self, key: str) -> DiskFile | None:
         return _file_in(self.places.quarantine, key)
 
-    def archived(self, key: str) -> StoredFile | None:
+    def archived(self, key: str) -> DiskFile | None:
         found = (_file_in(self.places.archive / day, key) for day in reversed(self._days()))
         return next(filter(None, found), None)
 
-    def find(self, key: str) -> StoredFile | None:
-        """Wherever it is. The places are searched in the direction that files move."""
-        return self.claimed(key) or self.quarantined(key) or self.archived(key)
+    def explain_absence(self) -> None:
+        if not self.places.processing.is_dir():
+            raise FolderError(
+                f"This worker has no {self.places.processing}, so it does not see the stack's data/ folder. "
+                "Mount that, or keep the files in a bucket with STORE."
+            )
 
     # Moving
 
-    def move_in(self, key: str, relative: str, size: int, marker: str | None) -> StoredFile | None:
+    def move_in(self, key: str, relative: str, size: int, marker: str | None) -> DiskFile | None:
         """Claim a file of the watched folder, with its done marker. None if it has gone."""
-        file = StoredFile(self.places.processing / key, split_returned(relative)[1], size)
+        file = DiskFile(self.places.processing / key, split_returned(relative)[1], size)
         return file if parcel.fill(file.parcel, relative, marker, self.places) else None
 
-    def sync(self) -> None:
-        """Make the claims so far survive a power cut, so that a loaded file cannot return under a new key.
+    @contextmanager
+    def receiving(self, key: str, relative: str) -> Iterator[BinaryIO]:
+        partial = self.places.processing / f"{_PARTIAL_PREFIX}{secrets.token_hex(8)}"
+        path = partial / relative
+        try:
+            with explaining_errors(self.places.processing):
+                disk.make_directories(path.parent)
+            with path.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            disk.give_to_parents_owner(path)
+            _move(DiskFile(partial, relative, 0), self.places.processing / key)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
 
-        A journalling file system commits renames in order, so there is no need to sync each parcel.
-        """
+    def sync(self) -> None:
+        """A journalling file system commits renames in order, so there is no need to sync each parcel."""
         disk.sync_directory(self.places.processing)
         disk.sync_directory(self.places.waiting)
 
-    def archive(self, file: StoredFile) -> None:
+    def archive(self, file: DiskFile) -> None:
         _move(file, self.places.archive / f"{datetime.now(UTC).date()}/{file.key}")
 
-    def quarantine(self, file: StoredFile, reason: str) -> None:
+    def quarantine(self, file: DiskFile, reason: str) -> None:
         note = file.path.with_name(reason_name(file.path.name))
         try:
             note.write_text(f"{reason}\n", encoding="utf-8", errors="backslashreplace")
@@ -90,19 +127,16 @@ class DiskStore:
             parcel.remove_notes(file.parcel)
             self.archive(file)
 
-    def claim_again(self, file: StoredFile, key: str) -> bool:
-        """Move a file that was put away back to processing/, under a new key. False if it has gone."""
+    def claim_again(self, file: DiskFile, key: str) -> bool:
         with explaining_errors(self.places.processing):
             moved = _move(file, self.places.processing / key)
             parcel.remove_notes(self.places.processing / key)
         return moved
 
-    def release(self, file: StoredFile) -> None:
-        """Send a claimed file back to wait. It gets a new key when it is next claimed."""
+    def release(self, file: DiskFile) -> None:
         parcel.send_back(file.parcel, self.places)
 
     def prune_archive(self, days: int) -> int:
-        """Delete what was archived more than `days` whole days ago. Returns how many files that was."""
         oldest_kept = (datetime.now(UTC).date() - timedelta(days=days)).isoformat()
         pruned = 0
         for day in self._days():
@@ -112,6 +146,17 @@ class DiskStore:
                     shutil.rmtree(self.places.archive / day)
         return pruned
 
+    # For a user's own task
+
+    def attempt(self, file: DiskFile) -> AbstractContextManager[None]:
+        return attempts.attempt(file)
+
+    def keep_result(self, file: DiskFile, text: str) -> None:
+        attempts.keep_result(file, text)
+
+    def kept_result(self, archived: DiskFile) -> str | None:
+        return attempts.kept_result(archived)
+
     def _days(self) -> list[str]:
         return [day for day in disk.names_in(self.places.archive) if re.fullmatch(r"\d{4}-\d\d-\d\d", day)]
 
@@ -120,11 +165,20 @@ def _keys_in(directory: Path) -> list[str]:
     return [name for name in disk.names_in(directory) if is_key(name)]
 
 
-def _file_in(directory: Path, key: str) -> StoredFile | None:
+def _file_in(directory: Path, key: str) -> DiskFile | None:
     place = directory / key
     found = parcel.content(place) if is_key(key) else None
-    return StoredFile(place, found[0], found[1].st_size) if found else None
+    return DiskFile(place, found[0], found[1].st_size) if found else None
 
 
-def _move(file: StoredFile, target: Path) -> bool:
-    return file.path.exists() and disk.move(file.parcel, target)
+def _move(file: DiskFile, target: Path) -> bool:
+    try:
+        return file.exists() and disk.move(file.parcel, target)
+    except OSError as error:
+        is_taken = error.errno in (errno.ENOTEMPTY, errno.EEXIST)
+        there = _file_in(target.parent, target.name) if is_taken else None
+        if not there or (there.relative, there.size) != (file.relative, file.path.stat().st_size):
+            raise
+    # Two workers fetched the same claim from its source.
+    shutil.rmtree(file.parcel, ignore_errors=True)
+    return True

@@ -13,6 +13,7 @@ from dropflow.files.names import REASON_SUFFIX, is_scratch
 from dropflow.files.places import Places, split_returned
 
 ATTEMPT_PREFIX = ".attempt-"
+RESULT = ".result.json"
 _MARKER_DIRECTORY = ".done-marker"
 
 
@@ -66,8 +67,12 @@ def remove_notes(parcel: Path) -> None:
     """Delete the reason and the marks of attempts."""
     for directory, _, names in os.walk(parcel):
         for name in names:
-            if name.startswith(ATTEMPT_PREFIX) or name.endswith(REASON_SUFFIX):
+            if is_note(name):
                 Path(directory, name).unlink(missing_ok=True)
+
+
+def is_note(path: str) -> bool:
+    return path.startswith(ATTEMPT_PREFIX) or path.endswith(REASON_SUFFIX)
 
 
 def _put_back(source: Path, relative: str, places: Places, key: str) -> None:

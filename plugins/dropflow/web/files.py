@@ -1,16 +1,17 @@
 """One file's page, and what can be done with it."""
 
 import json
+from contextlib import ExitStack
 from http import HTTPStatus
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, HTTPException, Request
 from fastapi.responses import FileResponse, Response
+from starlette.background import BackgroundTask
 
 from dropflow.airflow.feed_dag import table_asset
 from dropflow.airflow.internals.outside_tasks import emit_asset_event
-from dropflow.files.names import display
 from dropflow.ledger import bad_rows
 from dropflow.ledger.entries import Entry
 from dropflow.pipeline import retrying
@@ -58,8 +59,14 @@ def download(access: UserAccess, load_id: int) -> Response:
         file = access.readable[entry.feed].store.quarantined(entry.claim_key)
     if file is None:
         raise HTTPException(HTTPStatus.NOT_FOUND, _NOT_IN_QUARANTINE)
-    name = display(file.path.name)
-    return FileResponse(file.path, filename=name, media_type="application/octet-stream", headers=HEADERS)
+    until_sent = ExitStack()
+    return FileResponse(
+        until_sent.enter_context(file.on_disk()),
+        filename=file.name.rpartition("/")[2],
+        media_type="application/octet-stream",
+        headers=HEADERS,
+        background=BackgroundTask(until_sent.close),
+    )
 
 
 @router.get("/bad-rows")

@@ -68,8 +68,8 @@ def create(
     uploads.check_name(file.name, rules)
     if text:
         save_settings(feed, text, version_of(""))
-    disk.make_directories(feed.source.places.waiting)
-    uploads.publish(file, feed.source.places.waiting / file.name, rules)
+    disk.make_directories(feed.folder.places.waiting)
+    uploads.publish(file, feed.folder.places.waiting / file.name, rules)
     shutil.rmtree(file.parents[1])
     return done(request, access, f"created feed {feed.name!r}")
 
@@ -85,7 +85,7 @@ def _new_feed(access: Access, name: str) -> Feed:
         )
     if not access.may_create:
         raise HTTPException(HTTPStatus.FORBIDDEN, "This needs permission to edit and trigger every DAG.")
-    if feed.source.places.waiting.exists() or feed.settings_path.exists():
+    if feed.folder.places.waiting.exists() or feed.settings_path.exists():
         raise HTTPException(HTTPStatus.CONFLICT, "There is a feed or a settings file of that name already.")
     return feed
 

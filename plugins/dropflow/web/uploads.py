@@ -57,8 +57,12 @@ Size = Annotated[int, Depends(_size)]
 async def upload(request: Request, access: UserAccess, feed: str, name: str, size: Size) -> Response:
     """The body is the file itself, so it goes to the disk as it comes."""
     target = access.feed_to_send_to(feed)
-    folder, rules = target.source.places.waiting, await run_sync(target.rules)
-    began = datetime.fromtimestamp(await run_sync(disk.file_system_time, target.source.root), UTC)
+    if await run_sync(target.has_remote_source):
+        raise HTTPException(
+            HTTPStatus.CONFLICT, "This feed takes its files from a server. Send the file there."
+        )
+    folder, rules = target.folder.places.waiting, await run_sync(target.rules)
+    began = datetime.fromtimestamp(await run_sync(disk.file_system_time, target.folder.root), UTC)
     sha256 = await receive(folder, rules, name, size, request.stream())
     if feed in access.sends_to:
         await run_sync(_note_sender, access.user.get_id(), sent_files.SentFile(feed, name, sha256, began))

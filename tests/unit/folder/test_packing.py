@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dropflow.pipeline.packing import pack
-from dropflow.store import StoredFile
+from dropflow.store import DiskFile
 
 
 def claims_of(sizes, names=1000):
     return [
-        StoredFile(Path(f"{number:04}"), f"{number % names}.csv", size) for number, size in enumerate(sizes)
+        DiskFile(Path(f"{number:04}"), f"{number % names}.csv", size) for number, size in enumerate(sizes)
     ]
 
 

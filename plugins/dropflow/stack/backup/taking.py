@@ -14,6 +14,7 @@ from dropflow.stack.backup import archive, dumps
 from dropflow.stack.backup.data_copy import DataCopy
 from dropflow.stack.databases import connect_when_up
 from dropflow.stack.stamp import Stamp
+from dropflow.store import bucket_of_store
 
 _SETTINGS = (
     *(".env", ".private.env", ".secrets.env"),
@@ -47,6 +48,12 @@ def back_up_this_stack() -> str:
     disk.sync_directory(folder)
     for name in data_copy.left_out:
         print(f"Left out, because it was still arriving: data/{display(name)}", file=sys.stderr)
+    if bucket := bucket_of_store():
+        print(
+            "Left to the bucket: claimed, archived and quarantined files, and task logs. "
+            f"Back up {bucket.url} with its own tools, or turn on its versioning.",
+            file=sys.stderr,
+        )
     return f"backups/{path.name}"
 
 
