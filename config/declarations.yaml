@@ -7,6 +7,11 @@ connections:
   #   host: db.example
   #   login: dropflow
   #   password: ${PARTNER_PASSWORD}
+  # store:  # the keys for STORE in .env
+  #   conn_type: aws
+  #   login: ${STORE_ACCESS_KEY}
+  #   password: ${STORE_SECRET_KEY}
+  #   extra: {region_name: eu-west-1}  # and endpoint_url, for a server other than Amazon's
 
 variables:
   # regions: [north, south]

@@ -29,25 +29,28 @@ use_containers() {
   export CODE_DIGEST POSTGRES_VOLUME
 }
 
+OWN_COMPOSE_FILES=${COMPOSE_FILE:-}
+if [ -z "$OWN_COMPOSE_FILES" ] && [ -f docker-compose.override.yaml ]; then
+  OWN_COMPOSE_FILES=docker-compose.yaml:docker-compose.override.yaml
+fi
+
 # Add the Compose files that the settings ask for, after the user's own.
 choose_overrides() {
   local added=
   if is_second_host; then
     added=:docker/second-host.yaml
-  elif [ -n "${PRIVATE_ADDRESS:-}" ]; then
-    added=:docker/private-network.yaml
+    if shares_folders; then added+=:docker/second-host-mount.yaml; else added+=:docker/second-host-bucket.yaml; fi
+  else
+    if [ -n "${PRIVATE_ADDRESS:-}" ]; then added=:docker/private-network.yaml; fi
+    if uses_rabbitmq; then added+=:docker/rabbitmq.yaml${PRIVATE_ADDRESS:+:docker/rabbitmq-private-network.yaml}; fi
   fi
-  if [ -n "$added" ]; then export AIRFLOW__LOGGING__BASE_LOG_FOLDER=$SHARED_LOGS; fi
+  if shares_folders; then export AIRFLOW__LOGGING__BASE_LOG_FOLDER=$SHARED_LOGS; fi
   if [ -n "${DOCKER_SOCKET:-}" ]; then
     export DROPFLOW_EXAMPLE_IMAGE=$AIRFLOW_IMAGE
     if [ "$EXECUTOR" = LocalExecutor ]; then added+=:docker/socket-scheduler.yaml; else added+=:docker/socket-worker.yaml; fi
   fi
-  [ -n "$added" ] || return 0
-  if [ -z "${COMPOSE_FILE:-}" ]; then
-    COMPOSE_FILE=docker-compose.yaml
-    if [ -f docker-compose.override.yaml ]; then COMPOSE_FILE+=:docker-compose.override.yaml; fi
-  fi
-  export COMPOSE_FILE=$COMPOSE_FILE$added
+  [ -n "$added${COMPOSE_FILE:-}" ] || return 0
+  export COMPOSE_FILE=${OWN_COMPOSE_FILES:-docker-compose.yaml}$added
 }
 
 # Run Python and Airflow from the project's virtual environment.

@@ -23,17 +23,19 @@ name_images() {
     BASE_IMAGE=$STAND_IN_BASE
     POSTGRES_BASE=dropflow/stand-in-postgres:$POSTGRES_VERSION-$recipe
     REDIS_IMAGE=dropflow/stand-in-redis:$REDIS_VERSION-$recipe
+    RABBITMQ_IMAGE=dropflow/stand-in-rabbitmq:$recipe
   else
     BASE_IMAGE=$OFFICIAL_BASE
     POSTGRES_BASE=${REGISTRY:+$REGISTRY/}postgres:$POSTGRES_VERSION-trixie
     REDIS_IMAGE=${REGISTRY:+$REGISTRY/}redis:$REDIS_VERSION
+    RABBITMQ_IMAGE=${REGISTRY:+$REGISTRY/}rabbitmq:${RABBITMQ_VERSION:-4.3}
   fi
   POSTGRES_IMAGE=dropflow/postgres:$POSTGRES_VERSION-$({ image_id "$POSTGRES_BASE"; cat docker/postgres.Dockerfile; } | digest)
   AIRFLOW_IMAGE=dropflow/airflow:$AIRFLOW_VERSION-$(
     cat Dockerfile docker/{entrypoint,install-packages,probe} requirements/stack.txt requirements.txt \
       <(echo "$BASE_IMAGE") | digest
   )
-  export POSTGRES_IMAGE REDIS_IMAGE AIRFLOW_IMAGE
+  export POSTGRES_IMAGE REDIS_IMAGE RABBITMQ_IMAGE AIRFLOW_IMAGE
 }
 
 # Run a long command with its output in a file, printing a dot now and then, and its last lines if it fails.
@@ -88,14 +90,15 @@ prepare_images() {
 
 # After prepare_airflow_image, which makes the base.
 prepare_store_images() {
-  local image
+  local image broker=redis broker_image=$REDIS_IMAGE
+  if uses_rabbitmq; then broker=rabbitmq broker_image=$RABBITMQ_IMAGE; fi
   if [ "$IMAGE_KIND" = stand-in ]; then
     build_image "$POSTGRES_BASE" --build-arg "VERSION=$POSTGRES_VERSION" \
       --build-arg "DATA_VOLUME=$POSTGRES_MOUNT" --build-arg "DATA_FOLDER=$POSTGRES_FOLDER" \
       --file docker/stand-in/postgres.Dockerfile docker/stand-in
-    build_image "$REDIS_IMAGE" --file docker/stand-in/redis.Dockerfile docker/stand-in
+    build_image "$broker_image" --file "docker/stand-in/$broker.Dockerfile" docker/stand-in
   else
-    for image in "$POSTGRES_BASE" "$REDIS_IMAGE"; do
+    for image in "$POSTGRES_BASE" "$broker_image"; do
       have_image "$image" || with_progress "Pulling $image" docker pull "$image"
     done
   fi

@@ -17,6 +17,9 @@ digest() { { sha256sum 2>/dev/null || shasum -a 256; } | cut -c1-12; }
 # Whether requirements.txt names any package.
 has_own_packages() { grep -qvE '^[[:space:]]*(#|$)' requirements.txt; }
 
+uses_celery() { [ "${EXECUTOR:-CeleryExecutor}" = CeleryExecutor ]; }
+uses_rabbitmq() { uses_celery && [ "${BROKER:-}" = rabbitmq ]; }
+
 . scripts/lib/env-file.sh
 export_file .env
 if [ -f "$PRIVATE_FILE" ]; then export_file "$PRIVATE_FILE"; fi

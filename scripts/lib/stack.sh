@@ -54,8 +54,8 @@ containers() {
     ${1:+--filter "label=com.docker.compose.service=$1"} "${@:2}"
 }
 
-# Those of the names on standard input that are not services of docker-compose.yaml.
-only_added_services() { grep -vxE 'postgres|redis|init|webserver|scheduler|dag-processor|triggerer|worker' || true; }
+# Those of the names on standard input that are not Dropflow's own services.
+only_added_services() { grep -vxE 'postgres|redis|rabbitmq|init|webserver|scheduler|dag-processor|triggerer|worker' || true; }
 
 # in_image [docker run options] IMAGE COMMAND...: run a command in a new container, as a service would be
 in_image() {
@@ -69,7 +69,8 @@ maintain() {
   local name options=()
   mkdir -p backups data
   prepare_postgres_programs </dev/null
-  for name in $EXPORTED_FROM_FILES "${!AIRFLOW__@}" DROPFLOW_{WAREHOUSE,POSTGRES_ADMIN,DEFAULT_POOL,FEED_POOL}; do
+  for name in $EXPORTED_FROM_FILES "${!AIRFLOW__@}" DROPFLOW_{WAREHOUSE,POSTGRES_ADMIN,DEFAULT_POOL,FEED_POOL,STORE} \
+    CELERY_DB_PASSWORD; do
     options+=(--env "$name")
   done
   if [ -n "$(containers postgres)" ]; then options+=(--network "${PROJECT}_default"); fi

@@ -62,6 +62,16 @@ stop_outdated_services() {
   stop_airflow
 }
 
+# remove_unused SERVICE: not through Compose, which may no longer be given the file that defines one.
+remove_unused() {
+  local container
+  for container in $(containers "$1" --all); do
+    stop_airflow # running tasks may still need the service
+    quietly docker stop "$container"
+    quietly docker rm --volumes "$container"
+  done
+}
+
 # Running tasks report to the webserver, so it stops last.
 stop_airflow() {
   quietly compose stop scheduler worker dag-processor triggerer

@@ -2,8 +2,6 @@
 
 import json
 import os
-import secrets
-import shutil
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,6 +10,7 @@ import psycopg
 import pytest
 from dotenv import dotenv_values
 
+from tests.support.hosts import mount_shared_folders, private_network, take_offer
 from tests.support.stack import docker, wait_until
 
 pytestmark = pytest.mark.slow
@@ -19,10 +18,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def private_address(clone):
-    """This host's address on a Docker network that nothing else uses."""
-    network = docker("network", "create", f"dropflow-test-{secrets.token_hex(4)}")
-    yield json.loads(docker("network", "inspect", network))[0]["IPAM"]["Config"][0]["Gateway"]
-    docker("network", "rm", network)
+    with private_network() as network:
+        yield network.address
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +45,8 @@ def main(clone, private_address):
 @pytest.fixture(scope="module")
 def second(main, clone):
     host = clone()
-    shutil.copy(main.root / ".local" / "worker.env", host.root / ".worker.env")
-    for shared in ("data", "config/feeds"):
-        (host.root / shared).symlink_to(main.root / shared)
+    take_offer(host, main)
+    mount_shared_folders(host, main)
     host.make("worker")
     return host
 
@@ -73,7 +69,7 @@ def test_behind_a_tls_proxy_redirects_stay_on_https(main):
 
 def test_a_host_without_the_shared_folder_is_refused(main, clone):
     host = clone()
-    shutil.copy(main.root / ".local" / "worker.env", host.root / ".worker.env")
+    take_offer(host, main)
     refused = host.make("worker", check=False)
     assert refused.returncode and "data/ is not the main stack's folder" in refused.stderr
 

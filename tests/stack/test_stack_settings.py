@@ -26,6 +26,13 @@ def read(**changes):
         ("PORT", "65536"),
         ("PORT", "5433"),
         ("EXECUTOR", "SequentialExecutor"),
+        ("BROKER", "kafka"),
+        ("STORE", "/srv/store"),
+        ("STORE", "s3://"),
+        ("STORE", "s3://Bucket"),
+        ("STORE", "s3://bucket//prefix"),
+        ("STORE", "s3://bucket/a/../b"),
+        ("STORE", "s3://bucket/a?b"),
     ],
 )
 def test_a_bad_setting_is_named(name, value):

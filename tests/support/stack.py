@@ -76,7 +76,8 @@ class Stack:
         return stack
 
     def use_free_ports(self):
-        self.configure(**dict(zip(("PORT", "WAREHOUSE_PORT", "REDIS_PORT"), free_ports(3), strict=True)))
+        names = ("PORT", "WAREHOUSE_PORT", "REDIS_PORT", "RABBITMQ_PORT")
+        self.configure(**dict(zip(names, free_ports(len(names)), strict=True)))
 
     def configure(self, **settings):
         for name, value in settings.items():

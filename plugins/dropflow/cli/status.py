@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _slots() -> int:
-    from dropflow.airflow.internals.activity import worker_slots
+    from dropflow.airflow.internals.broker import worker_slots
 
     if os.environ["AIRFLOW__CORE__EXECUTOR"] == "LocalExecutor":
         return int(os.environ["AIRFLOW__CORE__PARALLELISM"])

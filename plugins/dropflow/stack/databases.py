@@ -1,4 +1,4 @@
-"""The two databases and their three logins."""
+"""The two databases and their three logins. With RabbitMQ, Celery's results have one more of each."""
 
 import os
 import time
@@ -12,6 +12,8 @@ from dropflow.errors import DropflowError
 from dropflow.postgres import Connection
 
 DATABASES = ("airflow", "warehouse")
+# Not among those, because a backup has no use for it.
+_RESULTS = "celery"
 _POSTGRES_WAIT_SECONDS = 120
 
 
@@ -27,15 +29,18 @@ def connect_when_up(dsn: str) -> Connection:
 
 
 def passwords_from_environment() -> dict[str, str]:
-    return {
+    passwords = {
         "airflow": urlsplit(os.environ["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"]).password or "",
         "warehouse": urlsplit(os.environ["DROPFLOW_WAREHOUSE"]).password or "",
         "reader": os.environ["READER_PASSWORD"],
     }
+    if celery := os.environ.get("CELERY_DB_PASSWORD"):
+        passwords[_RESULTS] = celery
+    return passwords
 
 
 def create_databases(admin: Connection, admin_dsn: str, passwords: dict[str, str]) -> None:
-    """Make what is missing of the roles `airflow`, `warehouse` and `reader`, and of the two databases."""
+    """Make what is missing of the roles, and of their databases."""
     for role, password in passwords.items():
         if not admin.execute("SELECT FROM pg_roles WHERE rolname = %s", (role,)).rowcount:
             admin.execute(sql.SQL("CREATE ROLE {} LOGIN").format(sql.Identifier(role)))
@@ -43,7 +48,7 @@ def create_databases(admin: Connection, admin_dsn: str, passwords: dict[str, str
         hashed = admin.pgconn.encrypt_password(password.encode(), role.encode(), b"scram-sha-256").decode()
         admin.execute(sql.SQL("ALTER ROLE {} PASSWORD {}").format(sql.Identifier(role), hashed))
 
-    for name in DATABASES:
+    for name in sorted(passwords.keys() & {*DATABASES, _RESULTS}):
         if not admin.execute("SELECT FROM pg_database WHERE datname = %s", (name,)).rowcount:
             admin.execute(sql.SQL("CREATE DATABASE {0} OWNER {0}").format(sql.Identifier(name)))
     admin.execute("REVOKE ALL ON DATABASE airflow, warehouse, postgres, template1 FROM PUBLIC")
@@ -52,3 +57,11 @@ def create_databases(admin: Connection, admin_dsn: str, passwords: dict[str, str
     with psycopg.connect(make_conninfo(admin_dsn, dbname="warehouse")) as warehouse:
         warehouse.execute("ALTER DEFAULT PRIVILEGES FOR ROLE warehouse GRANT USAGE ON SCHEMAS TO reader")
         warehouse.execute("ALTER DEFAULT PRIVILEGES FOR ROLE warehouse GRANT SELECT ON TABLES TO reader")
+
+    if _RESULTS in passwords:
+        from dropflow.stack import results  # only such a stack pays for importing Celery
+
+        admin.execute("REVOKE ALL ON DATABASE celery FROM PUBLIC")
+        login = {"dbname": _RESULTS, "user": _RESULTS, "password": passwords[_RESULTS]}
+        with psycopg.connect(make_conninfo(admin_dsn, **login)) as celery:
+            results.create_table(celery)

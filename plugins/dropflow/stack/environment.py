@@ -5,12 +5,16 @@ secrets out of the process list. The scripts run it in the image, so that the ho
 """
 
 import argparse
+import hmac
 import os
 import sys
 from collections.abc import Mapping
 
 from dropflow.errors import DropflowError
-from dropflow.stack.settings import FEED_LANE, StackSettings
+from dropflow.stack.settings import FEED_LANE, STORE_CONNECTION, StackSettings
+
+# The secrets that only a stack with RabbitMQ has.
+_RABBITMQ_SECRETS = ("RABBITMQ_PASSWORD", "CELERY_DB_PASSWORD")
 
 
 def sized(settings: StackSettings, cores: int) -> dict[str, object]:
@@ -20,7 +24,9 @@ def sized(settings: StackSettings, cores: int) -> dict[str, object]:
         "PORT": settings.port,
         "WAREHOUSE_PORT": settings.warehouse_port,
         "REDIS_PORT": settings.redis_port,
+        "RABBITMQ_PORT": settings.rabbitmq_port,
         "EXECUTOR": settings.executor,
+        "BROKER": settings.broker,
         "WORKERS": settings.workers,
         "TRIGGERERS": settings.triggerers,
         "FEED_SLOTS": settings.feed_slots,
@@ -38,14 +44,41 @@ def sized(settings: StackSettings, cores: int) -> dict[str, object]:
     }
 
 
-def for_tasks(secrets: Mapping[str, str], redis: str, webserver: str) -> dict[str, object]:
-    broker = f"redis://:{secrets['REDIS_PASSWORD']}@{redis}"
+def for_store(store: str | None) -> dict[str, object]:
+    if not store:
+        return {"DROPFLOW_STORE": ""}
     return {
-        # Results go to Redis too, so a worker needs no login to Airflow's database.
-        "AIRFLOW__CELERY__BROKER_URL": f"{broker}/0",
-        "AIRFLOW__CELERY__RESULT_BACKEND": f"{broker}/1",
-        "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"http://{webserver}/execution/",
+        "DROPFLOW_STORE": store,
+        "AIRFLOW__LOGGING__REMOTE_LOGGING": True,
+        "AIRFLOW__LOGGING__REMOTE_BASE_LOG_FOLDER": f"{store}/logs",
+        "AIRFLOW__LOGGING__REMOTE_LOG_CONN_ID": STORE_CONNECTION,
     }
+
+
+def for_tasks(webserver: str) -> dict[str, object]:
+    return {"AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"http://{webserver}/execution/"}
+
+
+def for_redis(secrets: Mapping[str, str], redis: str) -> dict[str, object]:
+    broker = f"redis://:{secrets['REDIS_PASSWORD']}@{redis}"
+    # Results go to Redis too, so a worker needs no login to Airflow's database.
+    return {"AIRFLOW__CELERY__BROKER_URL": f"{broker}/0", "AIRFLOW__CELERY__RESULT_BACKEND": f"{broker}/1"}
+
+
+def for_rabbitmq(secrets: Mapping[str, str], rabbitmq: str, postgres: str) -> dict[str, object]:
+    results = f"postgresql://celery:{secrets['CELERY_DB_PASSWORD']}@{postgres}/celery"
+    return {
+        **{name: secrets[name] for name in _RABBITMQ_SECRETS},
+        "AIRFLOW__CELERY__BROKER_URL": f"amqp://dropflow:{secrets['RABBITMQ_PASSWORD']}@{rabbitmq}/",
+        "AIRFLOW__CELERY__RESULT_BACKEND": f"dropflow.stack.results:PostgresResults+{results}",
+        "AIRFLOW__CELERY__CELERY_CONFIG_OPTIONS": "dropflow.stack.rabbitmq.CELERY_CONFIG",
+    }
+
+
+def rabbitmq_secrets(secrets: Mapping[str, str]) -> dict[str, str]:
+    """Made from a generated key, so that older projects and their backups have them too."""
+    key = secrets["API_SECRET_KEY"].encode()
+    return {name: hmac.new(key, name.encode(), "sha256").hexdigest()[:48] for name in _RABBITMQ_SECRETS}
 
 
 def for_control(secrets: Mapping[str, str], postgres: str) -> dict[str, object]:
@@ -63,26 +96,50 @@ def for_control(secrets: Mapping[str, str], postgres: str) -> dict[str, object]:
     }
 
 
+def in_containers(settings: StackSettings, given: Mapping[str, str]) -> dict[str, object]:
+    if settings.broker == "rabbitmq" and settings.executor == "CeleryExecutor":
+        broker = for_rabbitmq(rabbitmq_secrets(given), "rabbitmq:5672", "postgres:5432")
+    else:
+        broker = for_redis(given, "redis:6379")
+    return for_control(given, "postgres:5432") | for_tasks("webserver:8080") | broker
+
+
+def as_local_processes(settings: StackSettings, given: Mapping[str, str]) -> dict[str, object]:
+    if settings.broker != "redis":
+        raise DropflowError(f"`make local` cannot run BROKER={settings.broker}. Use redis, or `make up`.")
+    return (
+        for_control(given, f"127.0.0.1:{settings.warehouse_port}")
+        | for_tasks(f"127.0.0.1:{settings.port}")
+        | for_redis(given, f"127.0.0.1:{settings.redis_port}")
+    )
+
+
+def on_a_second_host(settings: StackSettings, given: Mapping[str, str]) -> dict[str, object]:
+    if settings.broker == "rabbitmq":
+        broker = for_rabbitmq(given, given["MAIN_RABBITMQ"], given["MAIN_POSTGRES"])
+    else:
+        broker = for_redis(given, given["MAIN_REDIS"])
+    login = f"warehouse:{given['WAREHOUSE_PASSWORD']}"
+    return {
+        # Compose wants these even for services that it does not start.
+        **{name: given.get(name, "unused") for name in ("POSTGRES_PASSWORD", "REDIS_PASSWORD")},
+        "AIRFLOW_CONN_WAREHOUSE": f"postgres://{login}@{given['MAIN_POSTGRES']}/warehouse",
+        **for_tasks(given["MAIN_WEBSERVER"]),
+        **broker,
+    }
+
+
+_PLACES = {"containers": in_containers, "local": as_local_processes, "second-host": on_a_second_host}
+
+
 def environment(place: str, given: Mapping[str, str], cores: int) -> dict[str, object]:
     settings = StackSettings.read(given)
-    match place:
-        case "containers":
-            addresses = for_control(given, "postgres:5432") | for_tasks(given, "redis:6379", "webserver:8080")
-        case "local":
-            addresses = for_control(given, f"127.0.0.1:{settings.warehouse_port}")
-            addresses |= for_tasks(given, f"127.0.0.1:{settings.redis_port}", f"127.0.0.1:{settings.port}")
-        case _:
-            login = f"warehouse:{given['WAREHOUSE_PASSWORD']}"
-            addresses = for_tasks(given, given["MAIN_REDIS"], given["MAIN_WEBSERVER"]) | {
-                "AIRFLOW_CONN_WAREHOUSE": f"postgres://{login}@{given['MAIN_POSTGRES']}/warehouse",
-                "POSTGRES_PASSWORD": "unused",  # Compose wants it even for a service that it does not start
-            }
-    return sized(settings, cores) | addresses
+    return sized(settings, cores) | for_store(settings.store) | _PLACES[place](settings, given)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("place", choices=("containers", "local", "second-host"))
+    parser.add_argument("place", choices=_PLACES)
     parser.add_argument("cores", type=int)
     parser.add_argument("--check-declarations", action="store_true")
     arguments = parser.parse_args()

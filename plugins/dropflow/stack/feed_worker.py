@@ -1,6 +1,6 @@
 """A second, small Celery worker beside the main one, for the feeds' queue alone.
 
-Celery cannot keep some of one worker's slots for one queue. The main worker takes that queue too.
+Celery cannot keep some of one worker's slots for one queue. On Redis the main worker takes that queue too.
 """
 
 import atexit
@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from celery import signals
 
-from dropflow.airflow.internals.activity import FEED_WORKER
+from dropflow.airflow.internals.broker import FEED_WORKER
 from dropflow.stack.settings import FEED_LANE
 
 

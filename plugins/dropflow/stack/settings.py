@@ -10,13 +10,18 @@ from typing import Literal, Self
 from dropflow.errors import DropflowError
 
 Executor = Literal["CeleryExecutor", "LocalExecutor"]
+Broker = Literal["redis", "rabbitmq"]
 
 # The Celery queue and the pool of the feeds' tasks.
 FEED_LANE = "dropflow_feeds"
+# The Airflow connection that holds the keys of the bucket in STORE.
+STORE_CONNECTION = "store"
 # How many tasks may be in flight in the user's own pools, beside those in Airflow's default pool.
 _OWN_POOLS = 512
 _PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")
 _LAST_PORT = 65535
+# Airflow's log handler splits the address as a URL, so the prefix is kept to plain characters.
+_STORE = re.compile(r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/(?!\.\.?(/|$))[A-Za-z0-9._=-]+)*")
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,10 @@ class StackSettings:
     port: int
     warehouse_port: int
     redis_port: int
+    rabbitmq_port: int
     executor: Executor
+    broker: Broker
+    store: str | None
     workers: int
     triggerers: int
     worker_slots: int | None
@@ -73,7 +81,10 @@ class StackSettings:
             port=number("PORT", 8080, 1, _LAST_PORT),
             warehouse_port=warehouse_port,
             redis_port=number("REDIS_PORT", warehouse_port + 1, 1, _LAST_PORT),
+            rabbitmq_port=number("RABBITMQ_PORT", warehouse_port + 1, 1, _LAST_PORT),
             executor=_executor(given.get("EXECUTOR") or "CeleryExecutor"),
+            broker=_broker(given.get("BROKER") or "redis"),
+            store=_store(given.get("STORE", "")),
             workers=number("WORKERS", 1),
             triggerers=number("TRIGGERERS", 1),
             worker_slots=number_or_auto("WORKER_SLOTS"),
@@ -116,6 +127,23 @@ def _executor(text: str) -> Executor:
         case "CeleryExecutor" | "LocalExecutor":
             return text
     raise DropflowError(f"EXECUTOR is '{text}'; it must be CeleryExecutor or LocalExecutor.")
+
+
+def _broker(text: str) -> Broker:
+    match text:
+        case "redis" | "rabbitmq":
+            return text
+    raise DropflowError(f"BROKER is '{text}'; it must be redis or rabbitmq.")
+
+
+def _store(text: str) -> str | None:
+    if text and not _STORE.fullmatch(text.removesuffix("/")):
+        # The value is not shown, because someone may have written keys in it.
+        raise DropflowError(
+            "STORE must be empty, s3://bucket or s3://bucket/prefix, with letters, digits and . _ = - in the "
+            f"prefix. Its keys and endpoint belong in the connection '{STORE_CONNECTION}'."
+        )
+    return text.removesuffix("/") or None
 
 
 def _private_address(text: str) -> IPv4Address | None:

@@ -1,16 +1,15 @@
-"""Finds queued tasks that Redis has lost, and running tasks whose worker is gone.
+"""Finds queued tasks that the broker has lost, and running tasks whose worker is gone.
 
 Airflow finds both by the clock alone. With short timeouts it fails tasks that only wait, or whose laptop
 slept, and with long ones a lost task stalls. So config/airflow.cfg makes them days long, and this thread in
 the scheduler looks for evidence. It counts its own rounds, so time in which nothing ran does not count.
 """
 
-import json
 import logging
 import os
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Set
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
@@ -18,10 +17,8 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from airflow.sdk import conf
-from celery import Celery
-from redis import Redis
 
-from dropflow.airflow.internals import unfinished
+from dropflow.airflow.internals import broker, unfinished
 from dropflow.airflow.internals.database import connect_to_airflow
 from dropflow.airflow.internals.unfinished import Task
 from dropflow.postgres import Connection
@@ -29,7 +26,6 @@ from dropflow.postgres import Connection
 log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 5
-_ANSWER_SECONDS = 2
 # A queued task is lost once it has been in no queue, and with no worker, for this many rounds in a row.
 _LOST_ROUNDS = 3
 # A running task is looked for after this many rounds with no heartbeat, and is dead once it is not found
@@ -76,7 +72,7 @@ class Watchdog:
 
         for task in self._missing.lasting(_LOST_ROUNDS) | self._silent.lasting(_HUNG_ROUNDS):
             if task in self._queued:
-                log.warning("Redis has lost task instance %s, so it is queued again.", task.id)
+                log.warning("Task instance %s was lost on its way, so it is queued again.", task.id)
                 unfinished.queue_again(airflow, task, conf.getfloat("scheduler", "task_queued_timeout"))
             else:
                 log.warning("Task instance %s has stopped sending heartbeats.", task.id)
@@ -86,26 +82,17 @@ class Watchdog:
     def _not_in_a_queue(self, tasks: set[Task]) -> set[Task]:
         if not tasks or not self._broker_url:
             return tasks
-        with Redis.from_url(self._broker_url, socket_timeout=10, socket_connect_timeout=10) as redis:
-            queues = redis.pipeline()
-            for name in {task.queue for task in tasks}:
-                queues.lrange(name, 0, -1)
-            waiting = {
-                json.loads(message)["headers"]["id"] for queue in queues.execute() for message in queue
-            }
+        sent = defaultdict[str, set[str]](set)
+        for task in self._queued:
+            sent[task.queue].add(task.celery_id or "")
+        waiting = broker.still_waiting(self._broker_url, sent)
         return {task for task in tasks if task.celery_id not in waiting}
 
     def _with_no_worker(self, tasks: set[Task]) -> set[Task]:
         ids = [task.celery_id for task in tasks if task.celery_id]
         if not ids or not self._broker_url:
             return tasks
-        with (
-            Celery(broker=self._broker_url, set_as_current=False) as celery,
-            celery.connection_for_write(transport_options={"socket_timeout": 10}) as broker,
-        ):
-            broker.ensure_connection(max_retries=0)
-            answers = celery.control.inspect(timeout=_ANSWER_SECONDS, connection=broker).query_task(*ids)
-        held = {celery_id for answer in (answers or {}).values() for celery_id in answer}
+        held = broker.held_by_workers(self._broker_url, ids)
         return {task for task in tasks if task.celery_id not in held}
 
 

@@ -14,7 +14,7 @@ from celery import bootsteps, signals
 from celery.worker import state
 
 from dropflow import pipeline
-from dropflow.airflow.internals import command
+from dropflow.airflow.internals import broker, command
 from dropflow.stack.feed_worker import FeedWorker
 from dropflow.stack.settings import FEED_LANE
 
@@ -45,11 +45,17 @@ def prepare(arguments: list[str], *, report_liveness: bool) -> list[str]:
         checks = [_EndWhenStuck()]
     elif not any(word.startswith(("-q", "--queues")) for word in arguments):
         slots = int(os.environ.get("FEED_SLOTS") or 0)
+        queues = [conf.get_mandatory_value("operators", "default_queue"), FEED_LANE]
+        if slots and broker.is_rabbitmq(conf.get_mandatory_value("celery", "broker_url")):
+            # RabbitMQ limits what a worker holds for each queue apart. A full worker would still be handed
+            # the feeds' tasks, and keep them waiting. So it leaves them to a larger feeds' worker.
+            queues.remove(FEED_LANE)
+            slots += conf.getint("celery", "worker_concurrency") // 2
         feed_worker = FeedWorker(arguments, slots)
         if slots and feed_worker.fork():
             arguments, checks = feed_worker.arguments, [_EndWhenStuck()]
         else:
-            arguments = [*arguments, "--queues", f"{conf.get('operators', 'default_queue')},{FEED_LANE}"]
+            arguments = [*arguments, "--queues", ",".join(queues)]
             checks += [lambda _: feed_worker.restart_if_ended()] if slots else []
     _Watch.checks = checks
     signals.worker_init.connect(lambda sender, **_: sender.app.steps["consumer"].add(_Watch), weak=False)
@@ -64,7 +70,7 @@ class _Watch(bootsteps.StartStopStep):  # type: ignore[misc]
     """Asks, from the consumer's own loop, whether tasks wait while this worker has room and takes none.
 
     A ping proves less: a worker can answer pings and no longer consume. This is a step of the consumer
-    because Celery drops all timers when it loses Redis, and starts only these steps again.
+    because Celery drops all timers when it loses the broker, and starts only these steps again.
     """
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
@@ -82,9 +88,7 @@ class _Watch(bootsteps.StartStopStep):  # type: ignore[misc]
             before, taken = taken, state.all_total_count[0]
             is_full = len(state.reserved_requests) >= consumer.controller.concurrency
             is_stopping = state.should_stop is not None  # it takes no more, and must be left to finish
-            is_working = (
-                taken > before or is_full or is_stopping or not _have_tasks(consumer.app, self._queues)
-            )
+            is_working = taken > before or is_full or is_stopping or not _have_tasks(consumer, self._queues)
             for check in self.checks:
                 check(is_working)
 
@@ -110,6 +114,8 @@ class _EndWhenStuck:
             os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _have_tasks(app: Any, queues: tuple[str, ...]) -> bool:
-    with app.pool.acquire(block=True) as connection:
+def _have_tasks(consumer: Any, queues: tuple[str, ...]) -> bool:
+    if broker.is_rabbitmq(consumer.app.conf.broker_url):
+        return any(broker.length_in_rabbitmq(consumer.connection, queue) for queue in queues)
+    with consumer.app.pool.acquire(block=True) as connection:
         return any(map(connection.default_channel.client.llen, queues))

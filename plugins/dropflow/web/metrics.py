@@ -35,18 +35,17 @@ def _services() -> dict[str, bool]:
     """Only the stack's. An Airflow that merely has Dropflow installed is watched by its own means."""
     if "DROPFLOW_WAREHOUSE" not in os.environ:
         return {}
-    from dropflow.airflow.internals.activity import read_activity, worker_slots
+    from dropflow.airflow.internals import broker
+    from dropflow.airflow.internals.activity import read_activity
     from dropflow.airflow.internals.database import connect_to_airflow
 
     with connect_to_airflow() as airflow:
         silent = read_activity(airflow).silent
     services = {name: name not in silent for name in ("scheduler", "dag-processor", "triggerer")}
-    if conf.get("core", "executor") == "CeleryExecutor":
+    if "CeleryExecutor" in conf.get("core", "executor"):
+        url = os.environ["AIRFLOW__CELERY__BROKER_URL"]
         try:
-            services |= {
-                "worker": bool(worker_slots(os.environ["AIRFLOW__CELERY__BROKER_URL"])),
-                "redis": True,
-            }
+            services |= {"worker": bool(broker.worker_slots(url)), broker.name_of(url).lower(): True}
         except DropflowError:
-            services |= {"worker": False, "redis": False}
+            services |= {"worker": False, broker.name_of(url).lower(): False}
     return services | {"webserver": True, "postgres": True}

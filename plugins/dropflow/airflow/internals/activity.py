@@ -1,19 +1,12 @@
-"""What a running stack is doing, read from Airflow's database and Celery: importing Airflow is slow."""
+"""What a running stack is doing, read from Airflow's database: importing Airflow is slow."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from celery import Celery
-from kombu.exceptions import OperationalError
-
-from dropflow.errors import DropflowError
 from dropflow.postgres import Connection
 
 _JOBS = {"SchedulerJob": "scheduler", "DagProcessorJob": "dag-processor", "TriggererJob": "triggerer"}
-_WORKERS_ANSWER_SECONDS = 2
-# How the name begins of a worker that takes only the feeds' tasks.
-FEED_WORKER = "feeds@"
 
 _BEATING = "SELECT job_type FROM job WHERE state = 'running' AND latest_heartbeat > now() - interval '30 s'"
 # A deleted DAG's sensors keep their state, but wait for nothing.
@@ -72,15 +65,3 @@ def read_activity(airflow: Connection) -> Activity:
         paused_dags={dag_id for (dag_id,) in airflow.execute("SELECT dag_id FROM dag WHERE is_paused")},
         import_errors={name: trace.strip().rpartition("\n")[2] for name, trace in errors},
     )
-
-
-def worker_slots(broker_url: str) -> list[int]:
-    """The slots of each worker that answers, on this host or another, less those kept for the feeds."""
-    with Celery(broker=broker_url, set_as_current=False) as celery, celery.connection_for_write() as broker:
-        try:
-            broker.ensure_connection(max_retries=0)
-            answers = celery.control.inspect(timeout=_WORKERS_ANSWER_SECONDS, connection=broker).stats()
-        except OperationalError as error:
-            raise DropflowError(f"Redis does not answer: {error}") from error
-    for_all = (answer for name, answer in (answers or {}).items() if not name.startswith(FEED_WORKER))
-    return [answer["pool"]["max-concurrency"] for answer in for_all]
