@@ -140,5 +140,7 @@ prepare_postgres_programs() {
   mkdir -p "$POSTGRES_PROGRAMS"
   docker run --rm --interactive --log-driver none --network none --entrypoint sh "$POSTGRES_IMAGE" \
     -s "$POSTGRES_VERSION" <docker/pack-postgres-programs | tar -x -C "$POSTGRES_PROGRAMS" -f -
+  # pg_dumpall looks for pg_dump with the service user's own rights, and would find the image's older one.
+  chmod -R a+rX "$POSTGRES_PROGRAMS"
   echo "$POSTGRES_IMAGE" >"$POSTGRES_PROGRAMS/image"
 }

@@ -75,7 +75,7 @@ maintain() {
   done
   if [ -n "$(containers postgres)" ]; then options+=(--network "${PROJECT}_default"); fi
   in_image "${options[@]}" --env DROPFLOW_PROJECT=/project --env DROPFLOW_BACKUPS=/backups \
-    --env "DROPFLOW_POSTGRES_PROGRAMS=/project/$POSTGRES_PROGRAMS" \
+    --env DROPFLOW_POSTGRES_PROGRAMS=/postgres-programs --volume "$ROOT/$POSTGRES_PROGRAMS:/postgres-programs:ro" \
     --volume "$ROOT:/project" --volume "$ROOT/backups:/backups" --volume "$ROOT/data:/data" \
     --volume "$ROOT/config:/opt/airflow/config:ro" "$AIRFLOW_IMAGE" "$@"
 }
