@@ -16,7 +16,7 @@ def count_lines(path: str) -> int:
     try:
         with open(path, "rb") as file:
             return sum(1 for _ in file)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):  # also on a worker that has no data folder
         return 0
 
 

@@ -11,12 +11,25 @@
 | `inherits` | deferred, through `AIRFLOW__OPERATORS__DEFAULT_DEFERRABLE` | no |
 
 Run `touch data/incoming/modes.csv` and all four turn green. Remove the file to try again.
+
+With `STORE` set, a task may run where there is no `data/`, and only the triggerer would see the file.
+All four then wait for the clock instead, and turn green after a minute.
 """
 
+import os
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
 from airflow.providers.standard.sensors.filesystem import FileSensor
+from airflow.providers.standard.sensors.time_delta import TimeDeltaSensor
 from airflow.sdk import DAG
 
 from dropflow import data_dir
+
+sensor: partial[Any] = partial(FileSensor, filepath=f"{data_dir()}/incoming/modes.csv")
+if os.environ.get("DROPFLOW_STORE"):
+    sensor = partial(TimeDeltaSensor, delta=timedelta(minutes=1))
 
 with DAG(
     "sensor_modes",
@@ -25,9 +38,8 @@ with DAG(
     tags={"example"},
     is_paused_upon_creation=False,
 ):
-    path = f"{data_dir()}/incoming/modes.csv"
     # With the global setting on, `mode` alone is not enough: the sensor would still defer.
-    FileSensor(task_id="poke", filepath=path, mode="poke", deferrable=False)
-    FileSensor(task_id="reschedule", filepath=path, mode="reschedule", deferrable=False)
-    FileSensor(task_id="deferrable", filepath=path, deferrable=True)
-    FileSensor(task_id="inherits", filepath=path)
+    sensor(task_id="poke", mode="poke", deferrable=False)
+    sensor(task_id="reschedule", mode="reschedule", deferrable=False)
+    sensor(task_id="deferrable", deferrable=True)
+    sensor(task_id="inherits")

@@ -11,18 +11,11 @@ After an hour with no file, the run is skipped and the next one starts.
 from datetime import UTC, datetime, timedelta
 
 from airflow.providers.standard.sensors.filesystem import FileSensor
-from airflow.sdk import DAG, task
+from airflow.sdk import DAG
 
-from dropflow import data_dir, hand_over
+from dropflow import HandOverSensor, data_dir
 
 REPORT = data_dir() / "incoming" / "report.csv"
-
-
-# FileSensor fires on a file that is still empty or half written, so this waits until it is whole.
-@task.sensor(mode="reschedule", poke_interval=3, timeout=3600)
-def to_feed() -> bool:
-    return hand_over(REPORT, feed="report")
-
 
 with DAG(
     "wait_for_report",
@@ -35,4 +28,7 @@ with DAG(
     is_paused_upon_creation=False,
 ):
     wait = FileSensor(task_id="wait", filepath=str(REPORT), poke_interval=30, timeout=3600, soft_fail=True)
-    wait >> to_feed()
+    # FileSensor fires on a file that is still empty or half written, so this waits until it is whole.
+    wait >> HandOverSensor(
+        task_id="to_feed", path=REPORT, feed="report", mode="reschedule", poke_interval=3, timeout=3600
+    )

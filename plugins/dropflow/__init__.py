@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dropflow.airflow.drop_task import drop_task as drop_task
     from dropflow.airflow.feed_dag import feed_dags as feed_dags
     from dropflow.airflow.feed_dag import table_asset as table_asset
+    from dropflow.airflow.hand_over import HandOverSensor as HandOverSensor
     from dropflow.airflow.sensor import DropSensor as DropSensor
     from dropflow.errors import BadFile as BadFile
     from dropflow.feeds import data_dir as data_dir
@@ -20,6 +21,7 @@ _HOMES = {
     "BadFile": "errors",
     "DroppedFile": "airflow.drop_task",
     "DropSensor": "airflow.sensor",
+    "HandOverSensor": "airflow.hand_over",
     "data_dir": "feeds",
     "drop_task": "airflow.drop_task",
     "feed_dags": "airflow.feed_dag",
