@@ -1,6 +1,6 @@
 .DEFAULT_GOAL := help
 .PHONY: help up down demo status logs password sql airflow retry accept unload reload remove user \
-	backup restore worker local \
+	backup restore worker cluster image local \
 	test-dags venv upgrade-test test test-slow test-faults bench lint lock
 
 # Taken as typed: make must not expand a $ in a query or a feed's name.
@@ -61,6 +61,12 @@ restore: ## Bring a backup back: FROM=its archive
 worker: ## On a second host: run workers that join the stack
 	@scripts/worker
 
+cluster: ## Prepare the Kubernetes cluster that KUBE_CONTEXT names, and keep limited logins to it
+	@scripts/cluster
+
+image: ## Build the image of the tasks' pods, with the DAGs and plugins (PUSH=yes pushes it)
+	@scripts/image
+
 local: ## Run the stack with no Docker, in the foreground
 	@scripts/local
 
@@ -76,7 +82,7 @@ upgrade-test: ## Rehearse a move to another Airflow, on a copy: AIRFLOW_VERSION=
 test: ## Run Dropflow's own tests, on a throwaway stack (ARGS go to pytest)
 	@scripts/test
 
-test-slow: ## Run the tests that need stacks of their own: restore, upgrade, second host, install
+test-slow: ## Run the tests that need stacks of their own: restore, upgrade, scaling, install
 	@scripts/test -m slow
 
 test-faults: ## Drop files while a seeded schedule does harm, then check every row (ARGS=--help)

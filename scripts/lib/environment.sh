@@ -20,11 +20,15 @@ use_containers() {
     load_secrets
   fi
   find_helper_image
+  create_private_file
+  if has_cluster && ! is_second_host; then describe_cluster; fi
   export_environment in_image --network none --volume "$ROOT/config:/opt/airflow/config:ro" "$HELPER_IMAGE" \
     python -m dropflow.stack.environment "$place" "$(docker info --format '{{.NCPU}}')" "$@"
   choose_overrides
-  create_private_file
-  CODE_DIGEST=$(find config plugins -type f \( -name '*.py' -o -name '*.cfg' \) -exec cksum {} + | sort | digest)
+  CODE_DIGEST=$({
+    find config plugins -type f \( -name '*.py' -o -name '*.cfg' \) -exec cksum {} + | sort
+    if has_cluster; then cat config/cluster/pod-template.yaml "$SCHEDULER_LOGIN" 2>/dev/null || true; fi
+  } | digest)
   POSTGRES_VOLUME=$(postgres_volume)
   export CODE_DIGEST POSTGRES_VOLUME
 }
@@ -43,6 +47,7 @@ choose_overrides() {
   else
     if [ -n "${PRIVATE_ADDRESS:-}" ]; then added=:docker/private-network.yaml; fi
     if uses_rabbitmq; then added+=:docker/rabbitmq.yaml${PRIVATE_ADDRESS:+:docker/rabbitmq-private-network.yaml}; fi
+    if has_cluster; then added+=:docker/cluster.yaml; fi
   fi
   if shares_folders; then export AIRFLOW__LOGGING__BASE_LOG_FOLDER=$SHARED_LOGS; fi
   if [ -n "${DOCKER_SOCKET:-}" ]; then
@@ -56,7 +61,7 @@ choose_overrides() {
 # Run Python and Airflow from the project's virtual environment.
 use_venv() {
   local venv
-  venv=$(scripts/venv stack) || exit
+  venv=$(scripts/venv stack ${KUBE_CONTEXT:+kubernetes}) || exit
   export AIRFLOW_HOME=$ROOT AIRFLOW_CONFIG=$ROOT/config/airflow.cfg PYTHONPATH=$ROOT/plugins PATH=$venv/bin:$PATH
 }
 

@@ -31,10 +31,14 @@ name_images() {
     RABBITMQ_IMAGE=${REGISTRY:+$REGISTRY/}rabbitmq:${RABBITMQ_VERSION:-4.3}
   fi
   POSTGRES_IMAGE=dropflow/postgres:$POSTGRES_VERSION-$({ image_id "$POSTGRES_BASE"; cat docker/postgres.Dockerfile; } | digest)
-  AIRFLOW_IMAGE=dropflow/airflow:$AIRFLOW_VERSION-$(
+  AIRFLOW_BASE=dropflow/airflow:$AIRFLOW_VERSION-$(
     cat Dockerfile docker/{entrypoint,install-packages,probe} requirements/stack.txt requirements.txt \
       <(echo "$BASE_IMAGE") | digest
   )
+  AIRFLOW_IMAGE=$AIRFLOW_BASE
+  if has_cluster; then
+    AIRFLOW_IMAGE+=-kubernetes-$(cat docker/{kubernetes.Dockerfile,install-kubernetes} requirements/kubernetes.txt | digest)
+  fi
   export POSTGRES_IMAGE REDIS_IMAGE RABBITMQ_IMAGE AIRFLOW_IMAGE
 }
 
@@ -115,7 +119,10 @@ prepare_airflow_image() {
     have_image "$BASE_IMAGE" || with_progress "Building $BASE_IMAGE" docker/stand-in/bootstrap "$BASE_IMAGE"
   fi
   host_certificates >.local/host-certificates.pem
-  build_image "$AIRFLOW_IMAGE" --build-arg PIP_INDEX_URL .
+  build_image "$AIRFLOW_BASE" --build-arg PIP_INDEX_URL .
+  # With no cluster, the two are one image.
+  build_image "$AIRFLOW_IMAGE" --build-arg PIP_INDEX_URL --build-arg "AIRFLOW_BASE=$AIRFLOW_BASE" \
+    --file docker/kubernetes.Dockerfile .
 }
 
 # A company proxy signs with a certificate that only the host knows.

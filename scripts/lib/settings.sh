@@ -18,6 +18,7 @@ digest() { { sha256sum 2>/dev/null || shasum -a 256; } | cut -c1-12; }
 has_own_packages() { grep -qvE '^[[:space:]]*(#|$)' requirements.txt; }
 
 uses_celery() { [ "${EXECUTOR:-CeleryExecutor}" = CeleryExecutor ]; }
+has_cluster() { [ -n "${KUBE_CONTEXT:-}" ]; }
 uses_rabbitmq() { uses_celery && [ "${BROKER:-}" = rabbitmq ]; }
 
 . scripts/lib/env-file.sh

@@ -6,8 +6,10 @@ use_spare_postgres() {
   docker volume create --label "com.docker.compose.project=$PROJECT" --label com.docker.compose.volume=postgres \
     "$1" >/dev/null
   PROJECT+=-spare
-  unset PRIVATE_ADDRESS
   use_containers
+  # The stack's own server has the port on the private address.
+  local published=:docker/private-network.yaml
+  if [ -n "${COMPOSE_FILE:-}" ]; then COMPOSE_FILE=${COMPOSE_FILE/$published/}; fi
   export POSTGRES_VOLUME=$1 WAREHOUSE_PORT= # any free port
   remove_spare_postgres # one that an interrupted run has left
   trap remove_spare_postgres EXIT

@@ -5,6 +5,7 @@
 . scripts/lib/environment.sh
 . scripts/lib/images.sh
 . scripts/lib/hosts.sh
+. scripts/lib/cluster.sh
 load_instance
 
 has_engine() { docker info >/dev/null 2>&1; }

@@ -1,9 +1,11 @@
 """What the services are told, in each set-up."""
 
 import pytest
+import yaml
 from dotenv import dotenv_values
 
 from dropflow.errors import DropflowError
+from dropflow.stack.cluster import write_pod_template
 from dropflow.stack.environment import environment
 from tests.support.stack import CHECKOUT
 
@@ -15,6 +17,7 @@ SECRETS = {
         *("READER_PASSWORD", "REDIS_PASSWORD", "JWT_SECRET", "API_SECRET_KEY", "FERNET_KEY"),
     )
 }
+CLUSTER = {"KUBE_CONTEXT": "ours", "STORE": "s3://bucket", "PRIVATE_ADDRESS": "10.0.0.5"}
 
 
 def told(place="containers", **changes):
@@ -52,6 +55,51 @@ def test_rabbitmq_gets_passwords_of_its_own_from_the_secrets_of_any_project():
     assert passwords().isdisjoint(passwords(API_SECRET_KEY="another project's"))
 
 
-def test_make_local_refuses_rabbitmq_by_name():
-    with pytest.raises(DropflowError, match="BROKER=rabbitmq"):
-        told("local", BROKER="rabbitmq")
+@pytest.mark.parametrize(("changes", "name"), [({"BROKER": "rabbitmq"}, "BROKER"), (CLUSTER, "KUBE_CONTEXT")])
+def test_make_local_refuses_by_name_what_it_cannot_run(changes, name):
+    with pytest.raises(DropflowError, match=name):
+        told("local", **changes)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("KUBE_CONTEXT", ""),
+        ("STORE", ""),
+        ("PRIVATE_ADDRESS", ""),
+        ("KUBE_NAMESPACE", "Not_a_name"),
+        ("POD_IMAGE", "registry.example/tasks:latest"),
+        ("DOCKER_SOCKET", "/var/run/docker.sock"),
+    ],
+)
+def test_what_pods_cannot_work_with_is_named(name, value):
+    with pytest.raises(DropflowError, match=f"^{name} "):
+        told(**CLUSTER | {"EXECUTOR": "KubernetesExecutor", name: value})
+
+
+def test_a_cluster_is_a_second_executor_unless_it_is_the_first():
+    assert told(**CLUSTER)["AIRFLOW__CORE__EXECUTOR"] == "CeleryExecutor,KubernetesExecutor"
+    assert told(**CLUSTER, EXECUTOR="KubernetesExecutor")["AIRFLOW__CORE__EXECUTOR"] == "KubernetesExecutor"
+
+
+def test_a_pod_gets_the_committed_variables_and_its_templates_own_but_no_secret(tmp_path, monkeypatch):
+    own = {"PRICE": "$(not filled in)", "REGION": "south", "PARTNER_PASSWORD": "secret-of-ours"}
+    found = told(**CLUSTER, **own, COMMITTED_NAMES="PRICE\nREGION", OPERATOR_KUBECONFIG="secret-login")
+    template = yaml.safe_load((CHECKOUT / "config/cluster/pod-template.yaml").read_text())
+    template["spec"]["containers"][0]["env"] = [{"name": "REGION", "value": "north"}]
+    (tmp_path / "config" / "cluster").mkdir(parents=True)
+    (tmp_path / "config" / "cluster" / "pod-template.yaml").write_text(yaml.safe_dump(template))
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    monkeypatch.setenv("DROPFLOW_POD_ENVIRONMENT", found["DROPFLOW_POD_ENVIRONMENT"])
+    monkeypatch.setenv("AIRFLOW__KUBERNETES_EXECUTOR__POD_TEMPLATE_FILE", str(tmp_path / "pod.yaml"))
+
+    write_pod_template()
+
+    written = (tmp_path / "pod.yaml").read_text()
+    variables = {
+        each["name"]: each["value"] for each in yaml.safe_load(written)["spec"]["containers"][0]["env"]
+    }
+    assert (variables["PRICE"], variables["REGION"]) == ("$$(not filled in)", "north")
+    assert variables["AIRFLOW__CORE__EXECUTION_API_SERVER_URL"] == "http://10.0.0.5:8080/execution/"
+    assert variables["DROPFLOW_STORE"] == "s3://bucket"
+    assert "secret-" not in written

@@ -8,6 +8,13 @@ from dropflow.stack.declarations import read_declarations
 from dropflow.stack.settings import Sizes, StackSettings
 from tests.support.stack import CHECKOUT
 
+PODS = {
+    "EXECUTOR": "KubernetesExecutor",
+    "KUBE_CONTEXT": "a",
+    "STORE": "s3://abc",
+    "PRIVATE_ADDRESS": "10.0.0.5",
+}
+
 
 def read(**changes):
     return StackSettings.read(dotenv_values(CHECKOUT / ".env") | changes)
@@ -55,6 +62,7 @@ def test_a_private_address_needs_celery(address):
         (2, {"FEED_SLOTS": "0", "PARALLELISM": "6"}, Sizes(4, 6, 0, 518, 2)),
         (2, {"EXECUTOR": "LocalExecutor"}, Sizes(4, 4, 5, 5, 2)),
         (2, {"EXECUTOR": "LocalExecutor", "PARALLELISM": "1"}, Sizes(4, 1, 0, 1, 1)),
+        (2, PODS, Sizes(4, 16, 16, 544, 8)),
     ],
 )
 def test_sizes(cores, changes, sizes):

@@ -27,6 +27,7 @@ def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         metavar="SERVICE",
         help="a service already known to be unhealthy",
     )
+    parser.add_argument("--old-pod-image", action="store_true", help="the pods' image lacks the latest edits")
     parser.set_defaults(run=run)
 
 
@@ -40,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
     from dropflow.airflow.internals.database import connect_to_airflow
     from dropflow.feeds import known_feeds, strays
     from dropflow.monitor.snapshot import snapshot
+    from dropflow.stack import cluster
 
     with reaching.warehouses() as warehouses, connect_to_airflow() as airflow:
         activity, states = read_activity(airflow), snapshot(warehouses, known_feeds())
@@ -54,6 +56,11 @@ def run(args: argparse.Namespace) -> int:
     except DropflowError as error:
         slots = 0
         problems.append(str(error))
+    # Only the scheduler and the webserver can log in to the cluster.
+    if "AIRFLOW__KUBERNETES_EXECUTOR__CONFIG_FILE" in os.environ:
+        problems += cluster.problems()
+    if args.old_pod_image:
+        problems.append("Pods run dags/ and plugins/ as they were before your latest edit. Run: make up")
     problems += _feed_problems(states, activity)
     problems += [f"data/feeds/{name} is in no feed's folder, so it is never loaded." for name in strays()]
     problems += [f"dags/{name} does not import: {error}" for name, error in activity.import_errors.items()]
@@ -70,6 +77,8 @@ def _slots() -> int:
 
     if os.environ["AIRFLOW__CORE__EXECUTOR"] == "LocalExecutor":
         return int(os.environ["AIRFLOW__CORE__PARALLELISM"])
+    if os.environ["AIRFLOW__CORE__EXECUTOR"] == "KubernetesExecutor":
+        return int(os.environ["DROPFLOW_DEFAULT_POOL"]) + int(os.environ["DROPFLOW_FEED_POOL"])
     if slots := sum(worker_slots(os.environ["AIRFLOW__CELERY__BROKER_URL"])):
         return slots
     raise DropflowError("No worker answers, so no task can run.")

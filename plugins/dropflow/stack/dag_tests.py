@@ -47,9 +47,11 @@ def _prepare_airflow(scratch: Path) -> None:
     for folder in ("feeds/report", "incoming"):
         (data / folder).mkdir(parents=True)
     os.environ.pop("DROPFLOW_WAREHOUSE", None)
+    # A DAG does not import if one of its tasks asks for an executor that is not listed.
+    executors = ["LocalExecutor", *(["KubernetesExecutor"] if os.environ.get("KUBE_CONTEXT") else [])]
     os.environ |= {
         "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{scratch}/airflow.db",
-        "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
+        "AIRFLOW__CORE__EXECUTOR": ",".join(executors),
         "AIRFLOW__CORE__FERNET_KEY": urlsafe_b64encode(os.urandom(32)).decode(),
         "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(64),
         "AIRFLOW__LOGGING__BASE_LOG_FOLDER": str(scratch / "logs"),

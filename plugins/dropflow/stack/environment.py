@@ -6,6 +6,7 @@ secrets out of the process list. The scripts run it in the image, so that the ho
 
 import argparse
 import hmac
+import json
 import os
 import sys
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from dropflow.stack.settings import FEED_LANE, STORE_CONNECTION, StackSettings
 
 # The secrets that only a stack with RabbitMQ has.
 _RABBITMQ_SECRETS = ("RABBITMQ_PASSWORD", "CELERY_DB_PASSWORD")
+_POD_CONNECTIONS = "dropflow.airflow.internals.pod_connections.WarehouseFromOutside"
 
 
 def sized(settings: StackSettings, cores: int) -> dict[str, object]:
@@ -34,7 +36,7 @@ def sized(settings: StackSettings, cores: int) -> dict[str, object]:
         "KEEP_LOGS_DAYS": settings.keep_logs_days,
         "KEEP_HISTORY_DAYS": settings.keep_history_days,
         "PRUNE_EVERY_SECONDS": settings.prune_every_seconds,
-        "AIRFLOW__CORE__EXECUTOR": settings.executor,
+        "AIRFLOW__CORE__EXECUTOR": settings.executors,
         "AIRFLOW__CORE__PARALLELISM": sizes.parallelism,
         "AIRFLOW__CELERY__WORKER_CONCURRENCY": sizes.worker_slots,
         "AIRFLOW__DROPFLOW__FAN_OUT": sizes.fan_out,
@@ -96,6 +98,32 @@ def for_control(secrets: Mapping[str, str], postgres: str) -> dict[str, object]:
     }
 
 
+def for_pods(settings: StackSettings, given: Mapping[str, str], cores: int) -> dict[str, str]:
+    """Whoever may list a pod can read these, so none is a secret."""
+    committed = {name: given[name] for name in given.get("COMMITTED_NAMES", "").split() if name in given}
+    warehouse = {"host": str(settings.private_address), "port": settings.warehouse_port}
+    ours = {
+        **sized(settings, cores),
+        **for_store(settings.store),
+        **for_tasks(f"{settings.private_address}:{settings.port}"),
+        "AIRFLOW__WORKERS__SECRETS_BACKEND": _POD_CONNECTIONS,
+        "AIRFLOW__WORKERS__SECRETS_BACKEND_KWARGS": json.dumps(warehouse),
+    }
+    return committed | {name: str(value) for name, value in ours.items()}
+
+
+def for_cluster(settings: StackSettings, given: Mapping[str, str], cores: int) -> dict[str, object]:
+    operator = {
+        "namespace": f"{settings.namespace}-operator",
+        "kube_config": given.get("OPERATOR_KUBECONFIG"),
+    }
+    return {
+        "KUBE_NAMESPACE": settings.namespace,
+        "DROPFLOW_POD_ENVIRONMENT": json.dumps(for_pods(settings, given, cores), sort_keys=True),
+        "AIRFLOW_CONN_KUBERNETES_DEFAULT": json.dumps({"conn_type": "kubernetes", "extra": operator}),
+    }
+
+
 def in_containers(settings: StackSettings, given: Mapping[str, str]) -> dict[str, object]:
     if settings.broker == "rabbitmq" and settings.executor == "CeleryExecutor":
         broker = for_rabbitmq(rabbitmq_secrets(given), "rabbitmq:5672", "postgres:5432")
@@ -107,6 +135,8 @@ def in_containers(settings: StackSettings, given: Mapping[str, str]) -> dict[str
 def as_local_processes(settings: StackSettings, given: Mapping[str, str]) -> dict[str, object]:
     if settings.broker != "redis":
         raise DropflowError(f"`make local` cannot run BROKER={settings.broker}. Use redis, or `make up`.")
+    if settings.has_cluster:
+        raise DropflowError("`make local` cannot run pods. Empty KUBE_CONTEXT, or use `make up`.")
     return (
         for_control(given, f"127.0.0.1:{settings.warehouse_port}")
         | for_tasks(f"127.0.0.1:{settings.port}")
@@ -134,7 +164,8 @@ _PLACES = {"containers": in_containers, "local": as_local_processes, "second-hos
 
 def environment(place: str, given: Mapping[str, str], cores: int) -> dict[str, object]:
     settings = StackSettings.read(given)
-    return sized(settings, cores) | for_store(settings.store) | _PLACES[place](settings, given)
+    found = sized(settings, cores) | for_store(settings.store) | _PLACES[place](settings, given)
+    return found | for_cluster(settings, given, cores) if settings.has_cluster else found
 
 
 def main() -> None:

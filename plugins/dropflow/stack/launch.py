@@ -56,9 +56,11 @@ def _raise_limit_on_open_files() -> int:
 
 
 def _prepare_scheduler() -> None:
-    from dropflow.stack import alerter, bucket_keeper
+    from dropflow.stack import alerter, bucket_keeper, cluster
     from dropflow.store import bucket_of_store
 
+    if cluster.is_named():
+        cluster.write_pod_template()
     prune_timer.start()
     alerter.start()
     if bucket := bucket_of_store():

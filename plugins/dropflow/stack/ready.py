@@ -5,12 +5,16 @@ import time
 
 from dropflow.airflow.internals.database import connect_to_airflow
 from dropflow.airflow.internals.parsing import read_progress
+from dropflow.errors import DropflowError
 from dropflow.feeds import known_feeds
+from dropflow.stack import cluster
 
 _WAIT_SECONDS = 180
 
 
 def main() -> int:
+    if cluster.is_named():
+        cluster.pods()
     deadline = time.monotonic() + _WAIT_SECONDS
     with connect_to_airflow() as airflow:
         while True:
@@ -23,6 +27,7 @@ def main() -> int:
                 break
             if out_of_time:
                 print(f"Not waiting yet: {', '.join(sorted(missing))}", file=sys.stderr)
+                print(*(cluster.problems() if cluster.is_named() else ()), sep="\n", file=sys.stderr)
                 return 1
             time.sleep(0.25)
     for name, trace in progress.errors.items():
@@ -31,4 +36,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except DropflowError as problem:
+        sys.exit(str(problem))

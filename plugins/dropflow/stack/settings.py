@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from dropflow.errors import DropflowError
 
-Executor = Literal["CeleryExecutor", "LocalExecutor"]
+Executor = Literal["CeleryExecutor", "LocalExecutor", "KubernetesExecutor"]
 Broker = Literal["redis", "rabbitmq"]
 
 # The Celery queue and the pool of the feeds' tasks.
@@ -18,10 +18,15 @@ FEED_LANE = "dropflow_feeds"
 STORE_CONNECTION = "store"
 # How many tasks may be in flight in the user's own pools, beside those in Airflow's default pool.
 _OWN_POOLS = 512
+# How many of the user's tasks may be pods at once, unless PARALLELISM says.
+_PODS = 16
 _PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")
 _LAST_PORT = 65535
 # Airflow's log handler splits the address as a URL, so the prefix is kept to plain characters.
 _STORE = re.compile(r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/(?!\.\.?(/|$))[A-Za-z0-9._=-]+)*")
+# Short enough for the second namespace, whose name has "-operator" added.
+_NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,52}[a-z0-9])?")
+_REPOSITORY = re.compile(r"([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*")
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class StackSettings:
     keep_history_days: int
     prune_every_seconds: int
     private_address: IPv4Address | None
+    has_cluster: bool
+    namespace: str
 
     @classmethod
     def read(cls, given: Mapping[str, str]) -> Self:
@@ -97,12 +104,40 @@ class StackSettings:
             keep_history_days=number("KEEP_HISTORY_DAYS", 0),
             prune_every_seconds=number("PRUNE_EVERY_SECONDS", 3600, 1, 10**8),
             private_address=_private_address(given.get("PRIVATE_ADDRESS", "")),
+            has_cluster=bool(given.get("KUBE_CONTEXT")),
+            namespace=given.get("KUBE_NAMESPACE") or "dropflow",
         )
         if settings.port == settings.warehouse_port:
             raise DropflowError(f"PORT and WAREHOUSE_PORT are both {settings.port}; they must differ.")
-        if settings.private_address and settings.executor != "CeleryExecutor":
+        if settings.private_address and settings.executor == "LocalExecutor":
             raise DropflowError("With PRIVATE_ADDRESS, workers on other hosts need EXECUTOR=CeleryExecutor.")
+        if settings.has_cluster or settings.executor == "KubernetesExecutor":
+            settings._check_cluster(given)
         return settings
+
+    def _check_cluster(self, given: Mapping[str, str]) -> None:
+        if not self.has_cluster:
+            raise DropflowError("KUBE_CONTEXT is empty; KubernetesExecutor needs it to name a cluster.")
+        if self.executor == "LocalExecutor":
+            raise DropflowError("EXECUTOR is LocalExecutor, which cannot be used with KUBE_CONTEXT.")
+        if not self.store:
+            raise DropflowError("STORE is empty; pods share no disk, so they need it for files and logs.")
+        if not self.private_address:
+            raise DropflowError("PRIVATE_ADDRESS is empty; pods need it to reach Airflow and the warehouse.")
+        if not _NAMESPACE.fullmatch(self.namespace):
+            raise DropflowError(
+                f"KUBE_NAMESPACE is '{self.namespace}'; it must be up to 54 of a-z, 0-9 and hyphens."
+            )
+        if (image := given.get("POD_IMAGE")) and not _REPOSITORY.fullmatch(image):
+            raise DropflowError("POD_IMAGE must be a name with no tag, such as registry.example/team/tasks.")
+        if self.executor == "KubernetesExecutor" and given.get("DOCKER_SOCKET"):
+            raise DropflowError("DOCKER_SOCKET is set, and pods cannot reach this host's Docker. Empty it.")
+
+    @property
+    def executors(self) -> str:
+        """As Airflow takes them. The first runs each task that asks for no other."""
+        is_beside_celery = self.has_cluster and self.executor == "CeleryExecutor"
+        return "CeleryExecutor,KubernetesExecutor" if is_beside_celery else self.executor
 
     def sizes(self, cores: int) -> Sizes:
         slots = self.worker_slots or min(max(2 * cores, 4), 16)
@@ -111,6 +146,10 @@ class StackSettings:
             # More than the slots, so that a slot that comes free finds a task already queued.
             default_pool = self.parallelism or max(2 * total, 32)
             feed_pool = 2 * (total + self.feed_slots * max(self.workers, 1)) if self.feed_slots else 0
+            parallelism = default_pool + feed_pool + _OWN_POOLS
+        elif self.executor == "KubernetesExecutor":
+            total = default_pool = self.parallelism or _PODS
+            feed_pool = total if self.feed_slots else 0
             parallelism = default_pool + feed_pool + _OWN_POOLS
         else:
             # Here each task in flight is a process. PARALLELISM=1 promises one task at a time.
@@ -124,9 +163,11 @@ class StackSettings:
 
 def _executor(text: str) -> Executor:
     match text:
-        case "CeleryExecutor" | "LocalExecutor":
+        case "CeleryExecutor" | "LocalExecutor" | "KubernetesExecutor":
             return text
-    raise DropflowError(f"EXECUTOR is '{text}'; it must be CeleryExecutor or LocalExecutor.")
+    raise DropflowError(
+        f"EXECUTOR is '{text}'; it must be CeleryExecutor, LocalExecutor or KubernetesExecutor."
+    )
 
 
 def _broker(text: str) -> Broker:

@@ -1,4 +1,4 @@
-"""Finds queued tasks that the broker has lost, and running tasks whose worker is gone.
+"""Finds queued tasks that the broker or the cluster has lost, and running tasks whose worker or pod is gone.
 
 Airflow finds both by the clock alone. With short timeouts it fails tasks that only wait, or whose laptop
 slept, and with long ones a lost task stalls. So config/airflow.cfg makes them days long, and this thread in
@@ -20,16 +20,19 @@ from airflow.sdk import conf
 
 from dropflow.airflow.internals import broker, unfinished
 from dropflow.airflow.internals.database import connect_to_airflow
+from dropflow.airflow.internals.pod_executor import PodExecutor
 from dropflow.airflow.internals.unfinished import Task
+from dropflow.errors import DropflowError
 from dropflow.postgres import Connection
+from dropflow.stack import cluster
 
 log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 5
-# A queued task is lost once it has been in no queue, and with no worker, for this many rounds in a row.
+# A queued task is lost once it has been in no queue, worker or pod for this many rounds in a row.
 _LOST_ROUNDS = 3
 # A running task is looked for after this many rounds with no heartbeat, and is dead once it is not found
-# for `_LOST_ROUNDS`. One that a worker says it has gets five minutes, which is Airflow's default.
+# for `_LOST_ROUNDS`. One that has a worker or a pod gets five minutes, which is Airflow's default.
 _SILENT_ROUNDS = 6
 _HUNG_ROUNDS = 60
 
@@ -49,16 +52,22 @@ class Streaks(Counter[T]):
 
 
 class Watchdog:
-    """:param broker_url: None where tasks run beside the scheduler, and there is nobody to ask."""
+    """Under LocalExecutor, tasks run beside the scheduler and there is nobody to ask.
 
-    def __init__(self, broker_url: str | None) -> None:
-        self._broker_url, self._is_new = broker_url, True
+    :param executor: the one of a task that names none.
+    :param pod_executor: None if no cluster is named.
+    """
+
+    def __init__(self, executor: str, broker_url: str, pod_executor: PodExecutor | None) -> None:
+        self._executor, self._broker_url, self._pod_executor = executor, broker_url, pod_executor
+        self._is_new = True
         self._queued, self._silent, self._missing = Streaks[Task](), Streaks[Task](), Streaks[Task]()
 
     def look(self, airflow: Connection) -> None:
-        self._queued.see(unfinished.queued_tasks(airflow) if self._broker_url else set())
-        self._silent.see(unfinished.running_tasks(airflow))
-        if self._is_new and self._broker_url:
+        queued = unfinished.queued_tasks(airflow, self._executor)
+        self._queued.see(_given_to("Celery", queued) | _given_to("Kubernetes", queued))
+        self._silent.see(unfinished.running_tasks(airflow, self._executor))
+        if self._is_new and self._executor != "LocalExecutor":
             # What died together with the former scheduler need not begin its silence again.
             for task in self._silent:
                 rounds = int((time.time() - task.since.timestamp()) / _ROUND_SECONDS)
@@ -67,8 +76,13 @@ class Watchdog:
         # Heartbeats go through the webserver, so silence means nothing while that is away or swamped.
         if self._silent.lasting(2) and not _webserver_answers():
             self._silent.clear()
-        suspects = self._not_in_a_queue(self._queued.lasting(2)) | self._silent.lasting(_SILENT_ROUNDS)
-        self._missing.see(self._with_no_worker(suspects))
+        suspects = self._queued.lasting(2) | self._silent.lasting(_SILENT_ROUNDS)
+        in_pods, in_celery = _given_to("Kubernetes", suspects), _given_to("Celery", suspects)
+        self._missing.see(
+            self._with_no_pod(in_pods)
+            | self._with_no_worker(self._not_in_a_queue(in_celery))
+            | (suspects - in_pods - in_celery)
+        )
 
         for task in self._missing.lasting(_LOST_ROUNDS) | self._silent.lasting(_HUNG_ROUNDS):
             if task in self._queued:
@@ -80,20 +94,37 @@ class Watchdog:
                 unfinished.declare_dead(airflow, task, timeout)
 
     def _not_in_a_queue(self, tasks: set[Task]) -> set[Task]:
-        if not tasks or not self._broker_url:
+        if tasks.isdisjoint(self._queued):
             return tasks
         sent = defaultdict[str, set[str]](set)
-        for task in self._queued:
+        for task in _given_to("Celery", self._queued.keys()):
             sent[task.queue].add(task.celery_id or "")
         waiting = broker.still_waiting(self._broker_url, sent)
-        return {task for task in tasks if task.celery_id not in waiting}
+        return {task for task in tasks if task not in self._queued or task.celery_id not in waiting}
 
     def _with_no_worker(self, tasks: set[Task]) -> set[Task]:
         ids = [task.celery_id for task in tasks if task.celery_id]
-        if not ids or not self._broker_url:
-            return tasks
-        held = broker.held_by_workers(self._broker_url, ids)
+        held = broker.held_by_workers(self._broker_url, ids) if ids else set()
         return {task for task in tasks if task.celery_id not in held}
+
+    def _with_no_pod(self, tasks: set[Task]) -> set[Task]:
+        """A pod that is slow to start counts, and so does one that the executor has yet to make."""
+        if not self._pod_executor:
+            return set()
+        try:
+            with_pod = {pod.task for pod in cluster.pods()}
+        except DropflowError as error:
+            log.warning("%s", error)
+            self._pod_executor.cluster_answers = False
+            return set()
+        self._pod_executor.cluster_answers = True
+        if tasks and not self._pod_executor.has_made_all_pods():
+            tasks = tasks - self._queued.keys()
+        return {task for task in tasks if task.key not in with_pod}
+
+
+def _given_to(executor: str, tasks: Set[Task]) -> set[Task]:
+    return {task for task in tasks if executor in task.executor}
 
 
 def _webserver_answers() -> bool:
@@ -109,13 +140,15 @@ def _webserver_answers() -> bool:
 
 
 def start() -> None:
-    uses_celery = "Celery" in os.environ["AIRFLOW__CORE__EXECUTOR"]
-    broker_url = os.environ["AIRFLOW__CELERY__BROKER_URL"] if uses_celery else None
-    threading.Thread(target=_watch, args=(broker_url,), name="watchdog", daemon=True).start()
+    watchdog = Watchdog(
+        os.environ["AIRFLOW__CORE__EXECUTOR"].partition(",")[0],
+        os.environ["AIRFLOW__CELERY__BROKER_URL"],
+        PodExecutor() if cluster.is_named() else None,
+    )
+    threading.Thread(target=_watch, args=(watchdog,), name="watchdog", daemon=True).start()
 
 
-def _watch(broker_url: str | None) -> None:
-    watchdog = Watchdog(broker_url)
+def _watch(watchdog: Watchdog) -> None:
     while True:
         time.sleep(_ROUND_SECONDS)
         try:

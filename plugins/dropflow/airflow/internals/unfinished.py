@@ -12,30 +12,37 @@ from dropflow.postgres import Connection
 
 
 class Task(NamedTuple):
-    """:param since: when it was queued or, once it runs, last sent a heartbeat."""
+    """A try at a task instance.
+
+    :param since: when it was queued or, once it runs, last sent a heartbeat.
+    :param executor: the name of the one that it was given to.
+    :param key: its DAG, task, run, map index and try.
+    """
 
     id: UUID
     celery_id: str | None
     queue: str
     since: datetime
+    executor: str
+    key: tuple[str, str, str, int, int]
 
 
-_QUEUED = """
-    SELECT id, external_executor_id, queue, queued_dttm FROM task_instance
-    WHERE state = 'queued' AND (executor IS NULL OR executor LIKE '%Celery%')
+_TASKS = """
+    SELECT id, external_executor_id, queue, {since}, coalesce(executor, %s),
+           dag_id, task_id, run_id, map_index, try_number
+    FROM task_instance WHERE state = ANY(%s) AND {since} IS NOT NULL
 """
-_RUNNING = """
-    SELECT id, external_executor_id, queue, last_heartbeat_at FROM task_instance
-    WHERE state IN ('running', 'restarting') AND last_heartbeat_at IS NOT NULL
-"""
 
 
-def queued_tasks(airflow: Connection) -> set[Task]:
-    return {Task(*row) for row in airflow.execute(_QUEUED)}
+def queued_tasks(airflow: Connection, default_executor: str) -> set[Task]:
+    rows = airflow.execute(_TASKS.format(since="queued_dttm"), (default_executor, ["queued"]))
+    return {Task._make((*row[:5], row[5:])) for row in rows}
 
 
-def running_tasks(airflow: Connection) -> set[Task]:
-    return {Task(*row) for row in airflow.execute(_RUNNING)}
+def running_tasks(airflow: Connection, default_executor: str) -> set[Task]:
+    states = ["running", "restarting"]
+    rows = airflow.execute(_TASKS.format(since="last_heartbeat_at"), (default_executor, states))
+    return {Task._make((*row[:5], row[5:])) for row in rows}
 
 
 def queue_again(airflow: Connection, task: Task, queued_timeout: float) -> None:
