@@ -167,13 +167,15 @@ def test_a_stack_that_takes_up_a_bucket_brings_its_files_along(set_up, use_store
     assert feed.values() == ["1", "3", "two"]
 
 
-def test_a_claim_in_a_restored_ledger_loads_though_its_file_was_archived_since(set_up, tmp_path):
+@pytest.mark.parametrize("source", ["folder", "minio"])
+def test_a_claim_in_a_restored_ledger_loads_though_its_file_was_archived_since(set_up, tmp_path, source):
     from dropflow.stack.bucket_keeper import catch_up
 
-    feed = set_up("folder", "minio")
+    feed = set_up(source, "minio")
     feed.sender.put("a.csv", "id\n1\n")
     feed.wait_for_work()
     feed.store.archive(*feed.take())
+    feed.sender.put("a.csv", "")
     catch_up(tmp_path, bucket_of_store(), feed.warehouses())
     feed.run_feed()
     assert feed.values() == ["1"]

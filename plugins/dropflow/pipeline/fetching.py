@@ -8,6 +8,7 @@ from threading import Event
 from dropflow.errors import DropflowError
 from dropflow.ledger import claims, sources
 from dropflow.ledger.claims import Claim
+from dropflow.pipeline.shipping import reclaim
 from dropflow.postgres import Connection
 from dropflow.settings import SourceSettings
 from dropflow.sources import RemoteFile, remote_source
@@ -58,7 +59,8 @@ def fetch(connection: Connection, feed: str, settings: SourceSettings, store: St
     store.sync()
 
     changed = [key for key, outcome in outcomes.items() if isinstance(outcome, Changed)]
-    # Another task may have fetched it just in time.
+    # Another task may have fetched it just in time, or before a restore.
+    reclaim(store, changed)
     if changed := sorted(set(changed) - {file.key for file in store.claimed_among(changed)}):
         log.info("%d files were changed or removed before they could be fetched", len(changed))
         with connection.transaction():

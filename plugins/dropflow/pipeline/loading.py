@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import psycopg
 
@@ -176,10 +177,10 @@ class _Batch:
         for file in group.files:
             if file.entry.name in self._sent_back:  # it may be the rest of the one that waits again
                 self._release(file)
-        present = [file for file in group.files if file.file.exists()]
-        counted = claims.start_try(self._connection, [file.file.key for file in present])
+        present = self._store.claimed_among([file.file.key for file in group.files])
+        counted = claims.start_try(self._connection, [file.key for file in present])
         by_key = {claim.claim_key: claim for claim in counted}
-        files = [file for file in present if file.file.key in by_key]
+        files = [file for file in group.files if file.file.key in by_key]
         if not files:
             return []
         # Not sooner, so that ids ascend in the order that files load, even if two workers share a batch.
@@ -309,9 +310,9 @@ class _Batch:
             self._store.release(file.file)
 
     def _finish(self, files: Sequence[Incoming], recorded: Sequence[Entry]) -> None:
-        for file, entry in zip(files, recorded, strict=True):
-            self._recorded[entry.claim_key] = entry
-            self._put_away(file.file, entry, file.settles)
+        self._recorded |= {entry.claim_key: entry for entry in recorded}
+        moves = zip(files, recorded, strict=True)
+        self._store.do_all([partial(self._put_away, file.file, entry, file.settles) for file, entry in moves])
 
     def _put_away(self, file: StoredFile, entry: Entry, settled: Sequence[Entry]) -> None:
         for each in settled:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, BinaryIO, Self
 
 from dropflow.errors import ServerError
@@ -81,9 +82,9 @@ class Bucket:
                 f"Check the server, and the address in connection '{self.connection}'."
             ) from None
 
-    def pages(self, under: str = "", *, but: str | None = None) -> Iterator[dict[str, Any]]:
+    def pages(self, under: str = "", *, after: str = "", but: str | None = None) -> Iterator[dict[str, Any]]:
         """The listing of a path inside the prefix. The folder `but` costs one page at most."""
-        place: dict[str, str] = {}
+        place = {"StartAfter": self.prefix + after} if after else {}
         while True:
             with self.client() as client:
                 page = client.list_objects_v2(Bucket=self.name, Prefix=self.prefix + under, **place)
@@ -96,9 +97,9 @@ class Bucket:
             else:
                 place = {"ContinuationToken": page["NextContinuationToken"]}
 
-    def objects(self, under: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    def objects(self, under: str, *, after: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
         """Each with its path inside the prefix."""
-        for page in self.pages(under):
+        for page in self.pages(under, after=after):
             yield from ((each["Key"].removeprefix(self.prefix), each) for each in page["Contents"])
 
     def copy(self, path: str, target: str, size: int, **conditions: str) -> None:
@@ -173,7 +174,24 @@ def _new_client(connection: str) -> Any:
         retries={"mode": "standard", "total_max_attempts": 3},
         max_pool_connections=2 * AT_ONCE,
     )
+    session = hook.get_session(region_name=hook.region_name)
+    session._session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_moment)
     try:
-        return hook.get_client_type(region_name=hook.region_name, config=config.merge(hook.config))
+        return session.client(
+            "s3",
+            endpoint_url=hook.conn_config.get_service_endpoint_url("s3"),
+            config=config.merge(hook.config),
+            verify=hook.verify,
+        )
     except ValueError:
         raise ServerError(f"Connection '{connection}' has an endpoint_url that is no address.") from None
+
+
+def _moment(text: str) -> datetime:
+    """botocore's own way with a listing's dates takes more time than all the rest of a look."""
+    if text[:1].isdigit() and text.endswith("Z"):
+        return datetime.fromisoformat(text)
+    from botocore.utils import parse_timestamp
+
+    moment: datetime = parse_timestamp(text)
+    return moment

@@ -1,5 +1,6 @@
 """A session with an SFTP server whose host key is known."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -10,6 +11,8 @@ from dropflow.servers.connections import check_connection
 
 _CONNECT_SECONDS = 10
 _SILENCE_SECONDS = 30
+
+logging.getLogger("paramiko").setLevel(logging.WARNING)  # or each look adds three lines to the log
 
 
 class LoginRefused(ServerError):

@@ -35,7 +35,11 @@ def catch_up(root: Path, bucket: Bucket, warehouses: Warehouses) -> None:
         shipping.ship_all(Places(root / "feeds" / name, *(root / stage / name for stage in STAGES)), bucket)
     with warehouses:
         for feed in known_feeds():
-            held = claims.of_feed(warehouses.of_feed(feed.name), feed.name)
+            held = [
+                claim
+                for claim in claims.of_feed(warehouses.of_feed(feed.name), feed.name)
+                if not claim.remote
+            ]
             shipping.reclaim(feed.store, {claim.claim_key for claim in held} - {*feed.store.claimed_keys()})
 
 

@@ -1,7 +1,7 @@
 """What every store does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, BinaryIO, Generic, TypeVar
 
@@ -51,6 +51,11 @@ class StoreOf(ABC, Generic[File]):
         """Call it when a claimed file is nowhere. Raises unless that may be because it waits again."""
 
     # Moving
+
+    def do_all(self, moves: Sequence[Callable[[], None]]) -> None:
+        """In any order."""
+        for move in moves:
+            move()
 
     @abstractmethod
     def receiving(self, key: str, relative: str) -> AbstractContextManager[BinaryIO]:

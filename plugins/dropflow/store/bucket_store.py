@@ -4,7 +4,8 @@ import io
 import os
 import secrets
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,7 +16,7 @@ from typing import BinaryIO
 from dropflow.errors import MAX_TRIES, ServerError, worker_died
 from dropflow.files import disk, keys
 from dropflow.files.names import is_scratch, reason_name, storable_path
-from dropflow.servers.s3 import Bucket
+from dropflow.servers.s3 import AT_ONCE, Bucket
 from dropflow.store.base import StoreOf
 from dropflow.store.parcel import ATTEMPT_PREFIX, RESULT, is_note
 from dropflow.store.stored_file import DiskFile, OpenFile, StoredFile
@@ -93,7 +94,9 @@ class BucketStore(StoreOf[BucketFile]):
         if not keys:
             return []
         wanted, last = set(keys), max(keys)
-        listed = self._files("processing", under=os.path.commonprefix(list(keys)))  # noqa: RUF071
+        shared = os.path.commonprefix(list(keys))  # noqa: RUF071
+        # Less its last letter, since a server that keeps real folders would start after the whole folder.
+        listed = self._files("processing", shared, after=min(keys)[:-1] if len(keys) > 1 else "")
         return [file for file in takewhile(lambda file: file.key <= last, listed) if file.key in wanted]
 
     def all_quarantined(self) -> list[BucketFile]:
@@ -115,6 +118,10 @@ class BucketStore(StoreOf[BucketFile]):
         )
 
     # Moving
+
+    def do_all(self, moves: Sequence[Callable[[], None]]) -> None:
+        with ThreadPoolExecutor(AT_ONCE) as threads:
+            list(threads.map(lambda move: move(), moves))
 
     @contextmanager
     def receiving(self, key: str, relative: str) -> Iterator[BinaryIO]:
@@ -200,9 +207,9 @@ class BucketStore(StoreOf[BucketFile]):
         under = self._parcel(stage, key).removeprefix(f"{stage}/{self._namespace}/")
         return next(self._files(stage, under=f"{under}/"), None)
 
-    def _files(self, stage: str, under: str = "") -> Iterator[BucketFile]:
+    def _files(self, stage: str, under: str = "", *, after: str = "") -> Iterator[BucketFile]:
         top, depth = f"{stage}/{self._namespace}/", 4 if stage == "archive" else 3
-        listed = self._bucket.objects(top + under)
+        listed = self._bucket.objects(top + under, after=after and top + after)
         for parcel, group in groupby(listed, lambda each: "/".join(each[0].split("/")[:depth])):
             # Some servers list a folder as an object of its own.
             inside = {path[len(parcel) + 1 :]: details for path, details in group if not path.endswith("/")}
