@@ -14,6 +14,7 @@ from benchmarks.report import report
 from benchmarks.running import run, say, throwaway
 from benchmarks.scenarios import SCENARIOS
 from benchmarks.side import Side
+from benchmarks.sources import main as measure_sources
 from tests.support.stack import CHECKOUT, has_engine
 
 _SIDES: dict[str, type[Side]] = {"dropflow": Dropflow, "baseline": Baseline}
@@ -24,6 +25,8 @@ def main() -> int:
     options = parser.parse_args()
     if options.formats:
         return measure_formats(options.scale)
+    if options.sources:
+        return measure_sources(options.scale)
     if options.report:
         if not options.results.exists():
             parser.error(f"there is no {options.results}; run the benchmark first")
@@ -99,6 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--stack", type=Path, metavar="PATH", help="use the project running there; nothing is recorded")
     add("--scale", type=float, default=1, help="shrink all sizes, to try the harness; nothing is recorded")
     add("--formats", action="store_true", help="measure only the reading of each format; needs no stack")
+    add("--sources", action="store_true", help="measure only each source and store; needs no stack")
     add("--report", action="store_true", help="run nothing: print the recorded results and draw the chart")
     add("--results", type=Path, default=CHECKOUT / "benchmarks/results.json", metavar="FILE")
     add("--chart", type=Path, default=CHECKOUT / "docs/performance.svg", metavar="FILE")

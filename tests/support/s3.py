@@ -49,6 +49,7 @@ class S3Server:
         self.access_key, self.secret_key, self._reader_secret = "owner", *map(secrets.token_hex, (20, 20))
         self._ports = free_ports(8)
         self.endpoint = f"http://{address}:{self._ports[0]}"
+        self.filer = address, self._ports[6]  # SeaweedFS's own interface
         self._process = None
 
     def start(self):
