@@ -12,9 +12,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.faults.evidence import save_logs, unfinished_tasks
-from tests.faults.kinds import FAULTS
+from tests.faults.kinds import BROKERS, FAULTS, kinds_for
+from tests.faults.places import InBuckets
 from tests.faults.trial import RESUME_SECONDS, run_trial, say, schedule
 from tests.faults.volume import small_volume
+from tests.support.spread import spread_stack
 from tests.support.stack import CHECKOUT, Stack, has_engine
 
 
@@ -23,10 +25,16 @@ def parse_options():
     add = parser.add_argument
     add("--seeds", type=int, nargs="+", default=[1, 2, 3], metavar="SEED", help="default: 1 2 3")
     add("--faults", type=int, default=17, help="how many for each seed; default: 17")
-    add("--only", nargs="+", choices=FAULTS, default=list(FAULTS), metavar="KIND", help=", ".join(FAULTS))
+    add("--only", nargs="+", choices=FAULTS, metavar="KIND", help=", ".join(FAULTS))
     add("--burst", type=int, default=1, help="strike up to this many faults before waiting for recovery")
     add("--rate", type=float, default=6, help="files a second; default: 6")
+    add("--broker", choices=BROKERS, default="redis", help="default: redis")
+    add("--s3", action="store_true", help="source and store in MinIO, and two workers that share no folder")
     options = parser.parse_args()
+    possible = kinds_for(options.broker, in_buckets=options.s3)
+    options.only = options.only or possible
+    if not set(options.only) <= set(possible):
+        parser.error(f"with these options, the kinds are: {', '.join(possible)}")
     if min(options.faults, options.burst, options.rate) <= 0:
         parser.error("--faults, --burst and --rate must be above 0")
     if not has_engine():
@@ -35,15 +43,19 @@ def parse_options():
 
 
 @contextmanager
-def throwaway_stack(*, on_small_volume):
+def throwaway_stack(options):
     with ExitStack() as cleanup:
-        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dropflow-faults-"))
-        stack = Stack.throwaway(Path(folder, "stack"), TRIGGERERS=2)
-        if on_small_volume:
-            cleanup.enter_context(small_volume(stack.data))
-        cleanup.callback(stack.destroy)
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dropflow-faults-")))
+        settings = {"TRIGGERERS": 2, "BROKER": options.broker}
         say("Starting a throwaway stack")
-        stack.up()
+        if options.s3:
+            stack = cleanup.enter_context(spread_stack(folder, hosts=2, **settings))
+        else:
+            stack = Stack.throwaway(folder / "stack", **settings)
+            if "fill-data-volume" in options.only:
+                cleanup.enter_context(small_volume(stack.data))
+            cleanup.callback(stack.destroy)
+            stack.up()
         try:
             yield stack
         except BaseException:
@@ -59,10 +71,13 @@ def main():
     options = parse_options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the stack is still removed
     results = []
-    with throwaway_stack(on_small_volume="fill-data-volume" in options.only) as stack:
+    with throwaway_stack(options) as stack:
+        places = InBuckets(stack, stack.s3, stack.s3.new_bucket(), stack.store) if options.s3 else None
         for seed in options.seeds:
             planned = schedule(seed, options.faults, options.only)
-            result = run_trial(stack, seed, planned, burst=options.burst, files_a_second=options.rate)
+            result = run_trial(
+                stack, seed, planned, burst=options.burst, files_a_second=options.rate, places=places
+            )
             results.append(result)
             say(f"seed {seed}: {len(planned)} faults, {result.files} files, {len(result.problems)} problems")
             if result.problems:

@@ -2,8 +2,11 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from functools import partial
 
 from psycopg import sql
+
+from tests.faults.places import STAGES
 
 _ROWS_BY_CONTENT = """
 SELECT f.sha256, count(*),
@@ -18,7 +21,7 @@ def problems(stack, dropper):
     found = []
     for feed in dropper.feeds:
         drops = [drop for drop in dropper.drops if drop.feed == feed]
-        for check in (_outcomes, _places, _rows):
+        for check in (_outcomes, partial(_places, dropper.places), _rows):
             found += [f"{feed}: {problem}" for problem in check(stack, feed, drops)]
         if not stack.waiting_run(f"feed_{feed}"):
             found.append(f"{feed}: it is not waiting")
@@ -51,17 +54,17 @@ def _outcomes(stack, feed, drops):
         yield f"{name} is in the ledger and was never dropped"
 
 
-def _places(stack, feed, drops):
+def _places(places, stack, feed, drops):
     copies = defaultdict(list)
-    for stage in ("feeds", "processing", "archive", "quarantine"):
-        for path in (stack.data / stage / feed).rglob("*.csv"):
-            copies[path.name].append((stage, hashlib.sha256(path.read_bytes()).hexdigest()))
+    for stage in STAGES:
+        for name, content in places.contents_of(stage, feed):
+            copies[name].append((stage, hashlib.sha256(content).hexdigest()))
     for drop in drops:
         stage, own = "quarantine" if drop.is_bad else "archive", copies.pop(drop.name, [])
         if own != [(stage, drop.sha256)]:
             yield f"{drop.name} should be in {stage} alone and unaltered, and is in {own}"
     for name in copies:
-        yield f"{name} is on disk and was never dropped"
+        yield f"{name} is kept and was never dropped"
 
 
 def _rows(stack, feed, drops):

@@ -1,6 +1,5 @@
 """Drops numbered files into four feeds, and remembers what each must become."""
 
-import errno
 import hashlib
 import random
 import secrets
@@ -8,6 +7,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+
+from tests.faults.places import OnDisk
+from tests.support.stack import wait_until
 
 LARGE_ROWS = 150_000
 _NOTES = ("plain", "Zoë, 東京", 'a "quoted" word', "007", "back\\slash")
@@ -30,20 +32,24 @@ def row_hash(place, row_id, note):
 class Dropper:
     """Three feeds are kept busy. The quiet one gets a file only when asked, so its sensor is deferred."""
 
-    def __init__(self, stack, seed):
+    def __init__(self, stack, seed, places=None):
         prefix = f"faults_{secrets.token_hex(3)}"
         self.feeds = [f"{prefix}_{role}" for role in ("a", "b", "merge", "quiet")]
         *self.appending, self.merging, self.quiet = self.feeds
         self.drops = []
         self.refused = 0
+        self.places = places or OnDisk(stack)
         self._stack = stack
         self._random = random.Random(seed)
         self._lock = threading.RLock()
         self._latest = {}  # each feed's last small good file, as (drop, content)
 
     def create_feeds(self):
-        (self._stack.root / "config" / "feeds" / f"{self.merging}.yaml").write_text("mode: merge\nkey: id\n")
-        self._stack.add_feeds(*self.feeds)
+        for feed in self.feeds:
+            self.places.create_feed(feed, "mode: merge\nkey: id\n" if feed == self.merging else "")
+        wait_until(
+            lambda: all(self._stack.waiting_run(f"feed_{feed}") for feed in self.feeds), "the feeds to wait"
+        )
 
     @contextmanager
     def dropping(self, files_a_second):
@@ -106,15 +112,7 @@ class Dropper:
         return Drop(feed, self._next_name(), hashlib.sha256(content).hexdigest(), False, hashes), content
 
     def _write(self, drop, content):
-        path = self._stack.data / "feeds" / drop.feed / drop.name
-        partial = path.with_suffix(".part")
-        try:
-            partial.write_bytes(content)
-            partial.rename(path)
-        except OSError as error:
-            if error.errno != errno.ENOSPC:
-                raise
-            partial.unlink(missing_ok=True)
+        if not self.places.send(drop.feed, drop.name, content):
             self.refused += 1
             return None
         self.drops.append(drop)

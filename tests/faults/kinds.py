@@ -15,7 +15,8 @@ from tests.support.stack import docker, wait_until
 
 OUTAGE_SECONDS = 15
 _FEEDS_QUEUE = "dropflow_feeds"
-SERVICES = ("postgres", "redis", "webserver", "scheduler", "dag-processor", "triggerer", "worker")
+BROKERS = ("redis", "rabbitmq")
+SERVICES = ("postgres", *BROKERS, "webserver", "scheduler", "dag-processor", "triggerer", "worker")
 
 
 @dataclass(frozen=True)
@@ -29,32 +30,66 @@ def kill(service, stack, dropper):
 
 
 def kill_worker_in_mid_load(stack, dropper):
-    worker = running(stack, "worker")
-    with _load_in_progress(stack, dropper):
-        crash(worker)
+    all_running(stack, "worker")
+    with _load_in_progress(stack, dropper) as drop:
+        crash(*set(_loads_of(stack, drop.feed).values()))
 
 
 def kill_everything(stack, dropper):
-    containers = [container for service in SERVICES for container in all_running(stack, service)]
+    present = [service for service in SERVICES if stack.containers(service, stopped_too=True)]
+    containers = [container for service in present for container in all_running(stack, service)]
     with _load_in_progress(stack, dropper):
         crash(*containers)
+        if server := dropper.places.server:
+            server.kill()
+            server.start()
 
 
-def redis_away(stack, dropper):
-    with cut_off(running(stack, "redis")):
+def kill_s3_in_mid_load(stack, dropper):
+    """The rows commit while it is away, so the file cannot be put away."""
+    with _load_in_progress(stack, dropper, is_stopped=False):
+        dropper.places.server.kill()
+    time.sleep(OUTAGE_SECONDS)
+    dropper.places.server.start()
+
+
+def kill_s3(stack, dropper):
+    dropper.places.server.kill()
+    dropper.places.server.start()
+
+
+def broker_away(broker, stack, dropper):
+    with cut_off(running(stack, broker)):
         time.sleep(OUTAGE_SECONDS)
 
 
-def redis_back_empty(stack, dropper):
-    """The worker is held still meanwhile, so that Redis has a task to lose."""
-    redis = running(stack, "redis")
-    ask = partial(docker, "exec", redis, "redis-cli")
+def broker_back_empty(broker, stack, dropper):
+    """The workers are held still meanwhile, so that the broker has a task to lose."""
+    container = running(stack, broker)
     wait_until(lambda: stack.waiting_run(f"feed_{dropper.quiet}"), "the quiet feed to wait")
-    with frozen(running(stack, "worker")):
+    with ExitStack() as held:
+        for worker in all_running(stack, "worker"):
+            held.enter_context(frozen(worker))
         dropper.good(dropper.quiet)
-        message = wait_until(lambda: ask("lindex", _FEEDS_QUEUE, "0"), "a task to be queued in Redis")
-        docker("restart", "--time=0", redis)
-        assert message not in ask("lrange", _FEEDS_QUEUE, "0", "-1"), "Redis kept its queue"
+        (_restart_redis if broker == "redis" else _restart_rabbitmq)(container)
+
+
+def _restart_redis(container):
+    ask = partial(docker, "exec", container, "redis-cli")
+    message = wait_until(lambda: ask("lindex", _FEEDS_QUEUE, "0"), "a task to be queued in Redis")
+    docker("restart", "--time=0", container)
+    assert message not in ask("lrange", _FEEDS_QUEUE, "0", "-1"), "Redis kept its queue"
+
+
+def _restart_rabbitmq(container):
+    def has_a_task():
+        listed = docker("exec", container, "rabbitmqctl", "list_queues", "--silent", "name", "messages")
+        return int(dict(map(str.split, listed.splitlines())).get(_FEEDS_QUEUE, 0))
+
+    wait_until(has_a_task, "a task to be queued in RabbitMQ")
+    docker("exec", container, "touch", "/var/lib/rabbitmq/kept")
+    docker("restart", "--time=0", container)
+    assert "kept" not in docker("exec", container, "ls", "/var/lib/rabbitmq"), "RabbitMQ kept its files"
 
 
 def restart_postgres(stack, dropper):
@@ -66,15 +101,14 @@ def restart_postgres(stack, dropper):
 
 def cut_worker_off(stack, dropper):
     """In mid-load, and until Airflow has given the load up: the worker then comes back with stale work."""
-    worker = running(stack, "worker")
-    loads = "SELECT id FROM task_instance WHERE dag_id = %s AND task_id = 'load' AND state = 'running'"
+    all_running(stack, "worker")
     with ExitStack() as outage:
         with _load_in_progress(stack, dropper) as drop:
-            outage.enter_context(cut_off(worker))
-        stranded = set(stack.metadata(loads, f"feed_{drop.feed}"))
-        assert stranded, "no load was running"
+            stranded = _loads_of(stack, drop.feed)
+            for worker in set(stranded.values()):
+                outage.enter_context(cut_off(worker))
         wait_until(
-            lambda: stranded.isdisjoint(stack.metadata(loads, f"feed_{drop.feed}")),
+            lambda: stranded.keys().isdisjoint(_loads_of(stack, drop.feed, at_least=0)),
             "Airflow to give up the loads of a worker that is cut off",
             interval=1,
         )
@@ -113,13 +147,23 @@ FAULTS = {
     **{f"kill-{service}": Fault(partial(kill, service)) for service in SERVICES},
     "kill-worker-in-mid-load": Fault(kill_worker_in_mid_load, needs_work=True),
     "kill-everything": Fault(kill_everything, needs_work=True),
-    "redis-away": Fault(redis_away),
-    "redis-back-empty": Fault(redis_back_empty, needs_work=True),
+    **{f"{broker}-away": Fault(partial(broker_away, broker)) for broker in BROKERS},
+    **{
+        f"{broker}-back-empty": Fault(partial(broker_back_empty, broker), needs_work=True)
+        for broker in BROKERS
+    },
     "restart-postgres": Fault(restart_postgres),
     "cut-worker-off": Fault(cut_worker_off, needs_work=True),
     "freeze-triggerer": Fault(freeze_triggerer, needs_work=True),
     "fill-data-volume": Fault(fill_data_volume),
+    "kill-s3": Fault(kill_s3),
+    "kill-s3-in-mid-load": Fault(kill_s3_in_mid_load, needs_work=True),
 }
+
+
+def kinds_for(broker, *, in_buckets):
+    unused = {*BROKERS, "volume" if in_buckets else "s3"} - {broker}
+    return [kind for kind in FAULTS if unused.isdisjoint(kind.split("-"))]
 
 
 def once_postgres_answers(stack, query, *params):
@@ -130,6 +174,16 @@ def once_postgres_answers(stack, query, *params):
             return None
 
     return wait_until(ask, "Postgres to answer")[0]
+
+
+def _loads_of(stack, feed, at_least=1):
+    """The container of each load that is running, by the task's id."""
+    query = (
+        "SELECT id, hostname FROM task_instance WHERE dag_id = %s AND task_id = 'load' AND state = 'running'"
+    )
+    loads = dict(stack.metadata(query, f"feed_{feed}"))
+    assert len(loads) >= at_least, "no load was running"
+    return loads
 
 
 def _quiet_feeds_triggerer(stack, dropper):
@@ -143,7 +197,7 @@ def _quiet_feeds_triggerer(stack, dropper):
 
 
 @contextmanager
-def _load_in_progress(stack, dropper):
+def _load_in_progress(stack, dropper, *, is_stopped=True):
     """Runs the block while a large file has rows written and not committed.
 
     Docker takes longer to strike than the file takes to load, so a lock on the ledger holds the commit back.
@@ -172,4 +226,7 @@ def _load_in_progress(stack, dropper):
 
         drop = wait_until(catch, "a large file to be caught in mid-load")
         yield drop
-    assert drop.name in stack.files_in("processing", feed), "the load ended before the fault struck"
+    if is_stopped:
+        assert drop.name in dropper.places.names_in("processing", feed), (
+            "the load ended before the fault struck"
+        )

@@ -45,8 +45,8 @@ def bursts(planned, size):
     return groups
 
 
-def run_trial(stack, seed, planned, *, burst=1, files_a_second=6):
-    dropper, result = Dropper(stack, seed), Result()
+def run_trial(stack, seed, planned, *, burst=1, files_a_second=6, places=None):
+    dropper, result = Dropper(stack, seed, places), Result()
     dropper.create_feeds()
     pauses = random.Random(seed)
     with dropper.dropping(files_a_second):
@@ -73,7 +73,7 @@ def wait_until_idle(stack, dropper):
     """If that never comes, the checker says what is left."""
 
     def is_idle(feed):
-        left = stack.files_in("feeds", feed) or stack.files_in("processing", feed)
+        left = dropper.places.names_in("feeds", feed) or dropper.places.names_in("processing", feed)
         return not left and stack.waiting_run(f"feed_{feed}")
 
     with suppress(TimeoutError):
