@@ -36,7 +36,12 @@ def worker_slots(broker_url: str) -> list[int]:
 
 def held_by_workers(broker_url: str, celery_ids: Collection[str]) -> set[str]:
     with _connected(broker_url) as (workers, _):
-        return {held for answer in (workers.query_task(*celery_ids) or {}).values() for held in answer}
+        return {held for answer in (workers.query_task(*celery_ids) or {}).values() for held in _held(answer)}
+
+
+def _held(answer: Mapping[str, tuple[str, object]]) -> set[str]:
+    """A worker that loses the broker drops the tasks that it has not begun, but lists them as "ready"."""
+    return {celery_id for celery_id, (state, _) in answer.items() if state in ("active", "reserved")}
 
 
 def still_waiting(broker_url: str, sent: Mapping[str, Set[str]]) -> set[str]:
