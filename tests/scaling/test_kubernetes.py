@@ -27,12 +27,17 @@ OWN_DAGS = """
 import socket
 
 from airflow.sdk import DAG, task
+from kubernetes.client import V1Container, V1Pod, V1PodSpec
 
 with DAG("one_pod", is_paused_upon_creation=False):
     task(lambda: socket.gethostname(), task_id="asks", executor="KubernetesExecutor")()
 
 with DAG("one_task", is_paused_upon_creation=False):
     task(lambda: socket.gethostname(), task_id="plain")()
+
+with DAG("no_image", is_paused_upon_creation=False):
+    pod = V1Pod(spec=V1PodSpec(containers=[V1Container(name="base", image="127.0.0.1:1/missing:1")]))
+    task(lambda: None, task_id="never", executor_config={"pod_override": pod})()
 """
 
 
@@ -229,6 +234,27 @@ def test_a_slow_pod_is_left_to_start_and_a_lost_one_is_made_again(main, cluster)
         cluster.kubectl("uncordon", "node")
     assert main.finish("one_task", run_id, PATIENCE) == "success"
     assert main.results("one_task", run_id) == {("plain", -1): second}
+
+
+def test_a_task_waits_for_a_quota_and_then_runs_once(main, cluster):
+    cluster.kubectl("create", "quota", "none", "--namespace=dropflow", "--hard=pods=0")
+    try:
+        run_id = main.trigger("one_task")
+        wait_for_states(main, "one_task", run_id, {("plain", -1): "queued"})
+        queued = "SELECT queued_dttm, try_number FROM task_instance WHERE run_id = %s"
+        before = main.metadata(queued, run_id)
+        time.sleep(40)
+        assert cluster.pods(dag_id="one_task") == []
+    finally:
+        cluster.kubectl("delete", "quota", "none", "--namespace=dropflow")
+    assert main.finish("one_task", run_id, PATIENCE) == "success"
+    assert main.metadata(queued, run_id) == before
+
+
+def test_an_image_that_cannot_be_pulled_fails_its_task_and_leaves_no_pod(main, cluster):
+    assert main.finish("no_image", main.trigger("no_image")) == "failed"
+    assert "ErrImagePull" in main.run("scripts/compose", "logs", "scheduler").stdout
+    wait_until(lambda: not cluster.pods(dag_id="no_image"), "its pods to be deleted")
 
 
 def check_the_examples_that_wait_for_files(stack):
