@@ -101,7 +101,9 @@ class Cluster:
 
     def _is_ready(self):
         assert docker("ps", "--quiet", f"--filter=name={self.node}"), f"the node has stopped: {self._log()}"
-        asking = ["docker", "exec", self.node, "kubectl", "wait", "--for=condition=Ready", "node/node"]
+        # The account shows that the controllers run.
+        question = "kubectl wait --for=condition=Ready node/node && kubectl get serviceaccount default"
+        asking = ["docker", "exec", self.node, "sh", "-c", question]
         return subprocess.run(asking, capture_output=True).returncode == 0
 
     def _log(self):
