@@ -7,7 +7,6 @@ import json
 import os
 import time
 
-import psycopg
 import pytest
 import yaml
 from dotenv import dotenv_values
@@ -23,6 +22,8 @@ pytestmark = pytest.mark.slow
 # Each pod starts Python and Airflow anew, and on a small machine they take turns.
 PATIENCE = 900
 ROWS = 50_000
+# It runs once a load has written its rows, and before they are committed.
+WAIT_WHILE_HELD = "DO $$ BEGIN WHILE EXISTS (SELECT FROM held) LOOP PERFORM pg_sleep(0.2); END LOOP; END $$"
 OWN_DAGS = """
 import socket
 
@@ -139,28 +140,27 @@ def test_the_pod_example_maps_and_defers(main, cluster):
 
 def test_a_feed_from_s3_loses_no_row_to_a_pod_deleted_in_mid_load(main, cluster, s3):
     inbox = s3.new_bucket()
-    settings = f"source: {{url: 's3://{inbox}/in/', connection: partner}}\ntypes: {{id: integer}}\n"
-    (main.root / "config" / "feeds" / "orders.yaml").write_text(settings)
+    settings = {
+        "source": {"url": f"s3://{inbox}/in/", "connection": "partner"},
+        "after_load": WAIT_WHILE_HELD,
+    }
+    main.sql("CREATE TABLE held ()")
+    (main.root / "config" / "feeds" / "orders.yaml").write_text(yaml.safe_dump(settings))
     s3.client.put_object(Bucket=inbox, Key="in/first.csv", Body=b"id\n0\n")
     wait_until(lambda: main.ledger("orders") == [("first.csv", "loaded", 1)], "the first file", PATIENCE)
 
-    with psycopg.connect(main.dsn()) as holder:
-        # The load writes its rows, and then waits here to commit them.
-        holder.execute("LOCK dropflow.files IN SHARE MODE")
-        rows = "id\n" + "".join(f"{number}\n" for number in range(1, ROWS + 1))
-        s3.client.put_object(Bucket=inbox, Key="in/large.csv", Body=rows.encode())
-        held_up = """SELECT 1 FROM pg_locks AS written JOIN pg_locks AS waiting USING (pid)
-                     WHERE written.relation = 'orders'::regclass AND written.mode = 'RowExclusiveLock'
-                       AND NOT waiting.granted"""
-        wait_until(lambda: main.sql(held_up), "the rows to be written", PATIENCE)
-        [pod] = cluster.pods(dag_id="feed_orders", task_id="load")
-        name, load = (
-            pod["metadata"]["name"],
-            ("feed_orders", pod["metadata"]["annotations"]["run_id"], "load"),
-        )
-        assert "Found logs through kube API" in main.task_log(*load, map_index=0)
-        assert_is_confined(main, cluster, pod)
-        cluster.kubectl("delete", "pod", "--namespace=dropflow", name)
+    main.sql("INSERT INTO held DEFAULT VALUES")
+    rows = "id\n" + "".join(f"{number}\n" for number in range(1, ROWS + 1))
+    s3.client.put_object(Bucket=inbox, Key="in/large.csv", Body=rows.encode())
+    asleep = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    wait_until(lambda: main.sql(asleep), "the rows to be written", PATIENCE)
+    [pod] = cluster.pods(dag_id="feed_orders", task_id="load")
+    load = "feed_orders", pod["metadata"]["annotations"]["run_id"], "load"
+    assert "Found logs through kube API" in main.task_log(*load, map_index=0)
+    assert_is_confined(main, cluster, pod)
+    cluster.kubectl("delete", "pod", "--namespace=dropflow", pod["metadata"]["name"])
+    assert main.sql("SELECT count(*) FROM orders") == [(1,)]
+    main.sql("DELETE FROM held")
 
     wait_until(lambda: len(main.ledger("orders")) == 2, "the load's second try", PATIENCE)
     assert main.ledger("orders") == [("first.csv", "loaded", 1), ("large.csv", "loaded", ROWS)]

@@ -22,7 +22,8 @@ SHORT_TIMEOUT = f"""
 services:
   rabbitmq:
     environment:
-      RABBITMQ_SERVER_START_ARGS: -rabbit consumer_timeout {TIMEOUT_SECONDS}000 channel_tick_interval 1000
+      RABBITMQ_SERVER_START_ARGS: -rabbit consumer_timeout {TIMEOUT_SECONDS}000
+        -rabbit channel_tick_interval 1000
 """
 SLEEPERS = f"""
 import time
