@@ -27,7 +27,7 @@ Cost = tuple[float, float]  # seconds on the clock, and of this process's CPU
 
 def main(scale: float = 1) -> int:
     sys.path.append(str(Path(__file__).parents[1] / "plugins"))
-    files, rows, known = (max(2, round(size * scale)) for size in (500, 1_000_000, 100_000))
+    files, rows, known = (max(2, round(size * scale)) for size in (200, 500_000, 100_000))
     with ExitStack() as running:
         bench = _Bench(running)
         print(
@@ -40,14 +40,13 @@ def main(scale: float = 1) -> int:
             cpu = (f"{1000 * median(run[step][1] for run in small) / files:.1f} ms" for step in range(3))
             rates = (f"{files / _seconds(small):,.0f}", f"{round(rows / _seconds(large), -3):,.0f}")
             print(f"| {' | '.join((source, store, *cpu, *rates))} |", flush=True)
+        print("\n| Objects loaded | A look | Its CPU | boto3's listing alone | A folder's look meanwhile |")
+        print("|---" * 5 + "|")
         for count in (1, known):
-            look, listing = bench.looks(count)
-            print(
-                f"\nA look at {count:,} known objects: {look[0]:.3f} s, {look[1]:.3f} CPU-s. "
-                f"boto3's listing alone: {listing[0]:.3f} s, {listing[1]:.3f} CPU-s.",
-                flush=True,
-            )
-    print(f"\nMedians of {_RUNS} runs. The steps are in CPU time, without the servers'.")
+            look, listing, beside = bench.looks(count)
+            cells = f"{count:,}", *(f"{seconds:.3f} s" for seconds in (*look, listing[0], beside))
+            print(f"| {' | '.join(cells)} |", flush=True)
+    print(f"\nMedians of {_RUNS} runs, one for boto3. The steps are in CPU time, without the servers'.")
     return 0
 
 
@@ -94,17 +93,26 @@ class _Bench:
             raise WrongResult(f"{source} to {store} gave (rows, sum of ids) {found}")
         return costs
 
-    def looks(self, count: int) -> tuple[Cost, Cost]:
+    def looks(self, count: int) -> tuple[Cost, Cost, float]:
         feed = self._feed("S3", "data/")
+        feed.sql("DELETE FROM dropflow.source_files")
         with ThreadPoolExecutor(4) as threads:
             list(threads.map(lambda first: self._fill(feed.sender.bucket, range(first, count, 4)), range(4)))
         feed.look()
         feed.sql("DELETE FROM dropflow.claims")  # as if all had loaded
-        if not feed.is_idle() or len(self._s3.keys(feed.sender.bucket)) != count:
+        if feed.sql("SELECT count(*) FROM dropflow.source_files") != [(count,)]:
             raise WrongResult("the look did not take every object")
-        pairs = [(_cost(feed.look), _cost(lambda: self._s3.keys(feed.sender.bucket))) for _ in range(_RUNS)]
-        look, listing = (sorted(costs)[_RUNS // 2] for costs in zip(*pairs, strict=True))
-        return look, listing
+        listing = _cost(lambda: self._s3.keys(feed.sender.bucket))
+        look = sorted(_cost(feed.look) for _ in range(_RUNS))[_RUNS // 2]
+        other = self._feed("folder", "data/")
+        beside: list[float] = []
+        other.sender.put("a.csv", "id\n1\n")
+        with ThreadPoolExecutor(1) as thread:
+            looking = thread.submit(feed.look)
+            while not (beside and looking.done()):
+                beside.append(_cost(lambda: other.look(when_due=True))[0])
+                time.sleep(0.05)
+        return look, listing, median(beside)
 
     def _fill(self, bucket: str, numbers: range) -> None:
         """Straight to SeaweedFS's filer, which takes a fraction of the time of signed requests."""
