@@ -56,6 +56,7 @@ def _raise_limit_on_open_files() -> int:
 
 
 def _prepare_scheduler() -> None:
+    from dropflow.airflow.internals.context import read_connections_from_the_database
     from dropflow.stack import alerter, bucket_keeper, cluster
     from dropflow.store import bucket_of_store
 
@@ -64,6 +65,7 @@ def _prepare_scheduler() -> None:
     prune_timer.start()
     alerter.start()
     if bucket := bucket_of_store():
+        read_connections_from_the_database()  # the scheduler would, but only once it has started
         bucket_keeper.start(bucket)
     if gate.knows_tables():
         from dropflow.stack import watchdog

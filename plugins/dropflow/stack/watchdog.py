@@ -25,6 +25,7 @@ from dropflow.airflow.internals.unfinished import Task
 from dropflow.errors import DropflowError
 from dropflow.postgres import Connection
 from dropflow.stack import cluster
+from dropflow.stack.settings import FEED_LANE
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,9 @@ _LOST_ROUNDS = 3
 # for `_LOST_ROUNDS`. One that has a worker or a pod gets five minutes, which is Airflow's default.
 _SILENT_ROUNDS = 6
 _HUNG_ROUNDS = 60
+# It is dead sooner if the workers of its own host answer, and do not have it, as after their restart.
+_ASK_HOST_ROUNDS = 3
+_DISOWNED_ROUNDS = 2
 
 T = TypeVar("T")
 
@@ -62,6 +66,7 @@ class Watchdog:
         self._executor, self._broker_url, self._pod_executor = executor, broker_url, pod_executor
         self._is_new = True
         self._queued, self._silent, self._missing = Streaks[Task](), Streaks[Task](), Streaks[Task]()
+        self._disowned = Streaks[Task]()
 
     def look(self, airflow: Connection) -> None:
         queued = unfinished.queued_tasks(airflow, self._executor)
@@ -78,13 +83,15 @@ class Watchdog:
             self._silent.clear()
         suspects = self._queued.lasting(2) | self._silent.lasting(_SILENT_ROUNDS)
         in_pods, in_celery = _given_to("Kubernetes", suspects), _given_to("Celery", suspects)
+        quiet = _given_to("Celery", self._silent.lasting(_ASK_HOST_ROUNDS))
+        unheld, answered = self._with_no_worker(self._not_in_a_queue(in_celery) | quiet)
         self._missing.see(
-            self._with_no_pod(in_pods)
-            | self._with_no_worker(self._not_in_a_queue(in_celery))
-            | (suspects - in_pods - in_celery)
+            self._with_no_pod(in_pods) | (unheld & in_celery) | (suspects - in_pods - in_celery)
         )
+        self._disowned.see({task for task in unheld & quiet if has_answered_for(task, answered)})
 
-        for task in self._missing.lasting(_LOST_ROUNDS) | self._silent.lasting(_HUNG_ROUNDS):
+        dead = self._disowned.lasting(_DISOWNED_ROUNDS) | self._silent.lasting(_HUNG_ROUNDS)
+        for task in self._missing.lasting(_LOST_ROUNDS) | dead:
             if task in self._queued:
                 log.warning("Task instance %s was lost on its way, so it is queued again.", task.id)
                 unfinished.queue_again(airflow, task, conf.getfloat("scheduler", "task_queued_timeout"))
@@ -102,10 +109,12 @@ class Watchdog:
         waiting = broker.still_waiting(self._broker_url, sent)
         return {task for task in tasks if task not in self._queued or task.celery_id not in waiting}
 
-    def _with_no_worker(self, tasks: set[Task]) -> set[Task]:
+    def _with_no_worker(self, tasks: set[Task]) -> tuple[set[Task], set[str]]:
+        """With the names of the workers that answered."""
         ids = [task.celery_id for task in tasks if task.celery_id]
-        held = broker.held_by_workers(self._broker_url, ids) if ids else set()
-        return {task for task in tasks if task.celery_id not in held}
+        by_worker = broker.held_by_workers(self._broker_url, ids) if ids else {}
+        held = set[str]().union(*by_worker.values())
+        return {task for task in tasks if task.celery_id not in held}, set(by_worker)
 
     def _with_no_pod(self, tasks: set[Task]) -> set[Task]:
         """A pod that is slow to start counts, and so does one that the executor has yet to make."""
@@ -121,6 +130,15 @@ class Watchdog:
         if tasks and not self._pod_executor.has_made_all_pods():
             tasks = tasks - self._queued.keys()
         return {task for task in tasks if task.key not in with_pod}
+
+
+def has_answered_for(task: Task, workers: Set[str]) -> bool:
+    """Whether these include each worker that could have the task. Who takes a user's own queue is unknown."""
+    if not task.celery_id or f"celery@{task.host}" not in workers:
+        return False
+    if task.queue == FEED_LANE:
+        return any(name.rpartition("-")[0] == f"{broker.FEED_WORKER}{task.host}" for name in workers)
+    return task.queue == conf.get("operators", "default_queue")
 
 
 def _given_to(executor: str, tasks: Set[Task]) -> set[Task]:

@@ -34,9 +34,10 @@ def worker_slots(broker_url: str) -> list[int]:
     return [answer["pool"]["max-concurrency"] for answer in for_all]
 
 
-def held_by_workers(broker_url: str, celery_ids: Collection[str]) -> set[str]:
+def held_by_workers(broker_url: str, celery_ids: Collection[str]) -> dict[str, set[str]]:
+    """By the name of each worker that answers."""
     with _connected(broker_url) as (workers, _):
-        return {held for answer in (workers.query_task(*celery_ids) or {}).values() for held in _held(answer)}
+        return {name: _held(answer) for name, answer in (workers.query_task(*celery_ids) or {}).items()}
 
 
 def _held(answer: Mapping[str, tuple[str, object]]) -> set[str]:

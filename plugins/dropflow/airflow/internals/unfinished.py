@@ -24,11 +24,12 @@ class Task(NamedTuple):
     queue: str
     since: datetime
     executor: str
+    host: str | None
     key: tuple[str, str, str, int, int]
 
 
 _TASKS = """
-    SELECT id, external_executor_id, queue, {since}, coalesce(executor, %s),
+    SELECT id, external_executor_id, queue, {since}, coalesce(executor, %s), hostname,
            dag_id, task_id, run_id, map_index, try_number
     FROM task_instance WHERE state = ANY(%s) AND {since} IS NOT NULL
 """
@@ -36,13 +37,13 @@ _TASKS = """
 
 def queued_tasks(airflow: Connection, default_executor: str) -> set[Task]:
     rows = airflow.execute(_TASKS.format(since="queued_dttm"), (default_executor, ["queued"]))
-    return {Task._make((*row[:5], row[5:])) for row in rows}
+    return {Task._make((*row[:6], row[6:])) for row in rows}
 
 
 def running_tasks(airflow: Connection, default_executor: str) -> set[Task]:
     states = ["running", "restarting"]
     rows = airflow.execute(_TASKS.format(since="last_heartbeat_at"), (default_executor, states))
-    return {Task._make((*row[:5], row[5:])) for row in rows}
+    return {Task._make((*row[:6], row[6:])) for row in rows}
 
 
 def queue_again(airflow: Connection, task: Task, queued_timeout: float) -> None:
