@@ -1,9 +1,11 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from dropflow.servers.s3 import Bucket
 from tests.support.s3 import KINDS
+from tests.support.stack import wait_until
 
 
 @pytest.fixture(params=KINDS)
@@ -40,6 +42,9 @@ def test_with_versioning_every_version_takes_effect_however_fast_they_come(feed)
     )
     feed.configure("mode: merge\nkey: id\n", after="delete")
     feed.send("id,by\n0,first\n")
+    # SeaweedFS dates in whole seconds, and the first look and version must come before all that follows.
+    second = int(time.time())
+    wait_until(lambda: int(time.time()) > second, "the next second")
     assert feed.is_idle()
     for number in (1, 2, 3):
         feed.sender.put("a.csv", f"id,by\n{number},own\n0,by {number}\n")

@@ -3,6 +3,7 @@ import struct
 import zipfile
 from datetime import date, datetime, time, timedelta
 
+import openpyxl
 import pytest
 import xlwt
 
@@ -103,7 +104,8 @@ def test_no_sheet_is_dropped_silently():
 def test_a_formula_gives_its_saved_result_or_is_refused():
     content = workbook(Data=[["Name", "Qty"], ["nail", "=2+2"]])
     assert "Cell B2 of sheet 'Data' holds a formula, '=2+2'," in reason(content, "a.xlsx")
-    assert read(edited(content, b"<v />", b"<v>4</v>"), "a.xlsx") == CLEAN
+    no_result = b"<v></v>" if openpyxl.LXML else b"<v />"
+    assert read(edited(content, no_result, b"<v>4</v>"), "a.xlsx") == CLEAN
     assert rows(edited(content, b'r="B2"', b'r="B2" t="str"'), "a.xlsx") == [["nail", None]]
 
 
