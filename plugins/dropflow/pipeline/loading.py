@@ -38,6 +38,7 @@ from dropflow.store import StoredFile
 from dropflow.warehouse.after_load import run_after_load
 from dropflow.warehouse.copying import Copier
 from dropflow.warehouse.tables import Target
+from dropflow.warehouse.vacuuming import vacuum, worth_vacuuming
 
 log = logging.getLogger(__name__)
 
@@ -262,7 +263,10 @@ class _Batch:
             self._record(group.files, loaded)
             if any(entry.state == "loaded" and not entry.reason for entry in loaded):
                 run_after_load(self._connection, settings.after_load)
+            # Only a transaction with the feed to itself does more than add rows.
+            bloated = worth_vacuuming(self._connection, within.tables.existing()) if group.is_alone else []
         self._finish(group.files, loaded)
+        vacuum(self._connection, bloated)
 
     def _quarantine(self, file: Incoming, fault: BadFile) -> None:
         reason, questions = str(fault), fault.questions if isinstance(fault, Doubt) else []

@@ -34,6 +34,7 @@ from dropflow.warehouse import rebuilding
 from dropflow.warehouse.after_load import run_after_load
 from dropflow.warehouse.copying import Copier
 from dropflow.warehouse.tables import Target
+from dropflow.warehouse.vacuuming import vacuum, worth_vacuuming
 
 # These files have loaded before. Only an answer to the other two questions changes what a file does.
 _ANSWERED = [each for each in get_args(Question) if each not in ("resend", "duplicate")]
@@ -70,6 +71,8 @@ def reload(warehouses: Warehouses, feed: Feed) -> tuple[int, int]:
         entries.retarget(connection, feed.name, scratch.named, target.named)
         memory.forget_tables(connection, feed.name, scratch.named)
         run_after_load(connection, settings.after_load)
+        bloated = worth_vacuuming(connection, real.existing())
+    vacuum(connection, bloated)
     loaded = [entry for entry in loaded if entry.state == "loaded"]
     return len(loaded), sum(entry.rows for entry in loaded)
 

@@ -10,6 +10,7 @@ from dropflow.postgres.locks import feed_scope, locked_transaction
 from dropflow.warehouse.after_load import run_after_load
 from dropflow.warehouse.stored_rows import delete_loads
 from dropflow.warehouse.tables import Target, describe
+from dropflow.warehouse.vacuuming import vacuum, worth_vacuuming
 
 
 def unload(connection: Connection, entry: Entry) -> tuple[list[int], int]:
@@ -27,10 +28,13 @@ def unload(connection: Connection, entry: Entry) -> tuple[list[int], int]:
                 "To go back, drop an earlier file from archive/ again."
             )
         load_ids = History(connection, entry.feed, entry.target).with_those_that_continue_it(entry.load_id)
-        target, rows = Target(entry.feed, entry.target), 0
-        for suffix in memory.of_tables(connection, entry.feed, entry.target):
-            rows += delete_loads(connection, describe(connection, target, suffix, is_ours=True), load_ids)
+        target = Target(entry.feed, entry.target)
+        suffixes = memory.of_tables(connection, entry.feed, entry.target)
+        tables = [describe(connection, target, suffix, is_ours=True) for suffix in suffixes]
+        rows = sum(delete_loads(connection, table, load_ids) for table in tables)
         entries.mark_unloaded(connection, load_ids)
         bad_rows.remove(connection, load_ids)
         run_after_load(connection, after_load)
+        bloated = worth_vacuuming(connection, tables)
+    vacuum(connection, bloated)
     return load_ids, rows

@@ -1,7 +1,7 @@
 """Connections that give up their locks when their worker goes quiet."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -45,11 +45,27 @@ def connect(dsn: str) -> Connection:
         keepalives_interval=5,
         keepalives_count=4,
     )
+    _set(connection, _SESSION_SETTINGS)
+    return connection
+
+
+@contextmanager
+def with_settings(connection: Connection, settings: Mapping[str, str]) -> Iterator[None]:
+    """For a statement that cannot run in a transaction, and so has no SET LOCAL."""
+    query = "SELECT name, current_setting(name) FROM unnest(%s::text[]) AS name"
+    former = dict(connection.execute(query, (list(settings),)).fetchall())
+    _set(connection, settings)
+    try:
+        yield
+    finally:
+        _set(connection, former)
+
+
+def _set(connection: Connection, settings: Mapping[str, str]) -> None:
     connection.execute(
         "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) AS s (name, value)",
-        (list(_SESSION_SETTINGS), list(_SESSION_SETTINGS.values())),
+        (list(settings), list(settings.values())),
     )
-    return connection
 
 
 @contextmanager
