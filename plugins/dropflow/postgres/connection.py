@@ -53,7 +53,7 @@ def connect(dsn: str) -> Connection:
 def with_settings(connection: Connection, settings: Mapping[str, str]) -> Iterator[None]:
     """For a statement that cannot run in a transaction, and so has no SET LOCAL."""
     query = "SELECT name, current_setting(name) FROM unnest(%s::text[]) AS name"
-    former = dict(connection.execute(query, (list(settings),)).fetchall())
+    former: dict[str, str] = dict(connection.execute(query, (list(settings),)).fetchall())
     _set(connection, settings)
     try:
         yield
