@@ -73,10 +73,9 @@ def prepare_airflow() -> None:
 
 def _stored_dsn(name: str) -> str:
     with redirect_stdout(sys.stderr):  # Airflow logs to it
-        from dropflow.airflow.connections import dsn_from
-        from dropflow.airflow.internals.outside_tasks import stored_connection
+        from dropflow.airflow.internals.outside_tasks import stored_dsn
 
-        return dsn_from(name, stored_connection(name))
+        return stored_dsn(name)
 
 
 def _dsn_from_variables(name: str) -> str:

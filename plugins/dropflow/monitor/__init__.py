@@ -1,1 +1,1 @@
-"""One snapshot of the feeds, for `make status` and the Drops page."""
+"""One snapshot of the feeds, for `make status`, the Drops page, metrics and alerts."""

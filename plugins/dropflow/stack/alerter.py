@@ -1,4 +1,4 @@
-"""Looks for problems and sends alerts, from a thread in the scheduler. It rests with no connection."""
+"""Looks for problems and sends alerts, from a thread in the scheduler, if the connection `alerts` exists."""
 
 import json
 import logging
@@ -10,10 +10,9 @@ from typing import Any
 
 from airflow.sdk import conf
 
-from dropflow.airflow.connections import dsn_from
 from dropflow.airflow.internals.database import connect_to_airflow
 from dropflow.airflow.internals.failed_runs import dags_with_failed_runs
-from dropflow.airflow.internals.outside_tasks import paused_dags, stored_connection
+from dropflow.airflow.internals.outside_tasks import paused_dags, stored_connection, stored_dsn
 from dropflow.feeds import data_dir, known_feeds
 from dropflow.ledger.warehouses import Warehouses
 from dropflow.monitor import alerts, problems
@@ -51,7 +50,7 @@ def _look_and_tell(receivers: dict[str, alerts.Send]) -> None:
         *problems.of_disk("the task logs", Path(conf.get("logging", "base_log_folder"))),
     ]
     paused, unknown = paused_dags(), []
-    with Warehouses(lambda name: dsn_from(name, stored_connection(name))) as warehouses:
+    with Warehouses(stored_dsn) as warehouses:
         for ledger, group in by_database(warehouses, feeds):
             for state in snapshot(warehouses, group):
                 is_paused = state.feed.dag_id in paused

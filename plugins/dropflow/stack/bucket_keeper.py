@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from dropflow.airflow.connections import dsn_from
-from dropflow.airflow.internals.outside_tasks import stored_connection
+from dropflow.airflow.internals.outside_tasks import stored_dsn
 from dropflow.errors import DropflowError
 from dropflow.feeds import data_dir, known_feeds
 from dropflow.files import disk
@@ -24,7 +23,11 @@ log = logging.getLogger(__name__)
 def start(bucket: Bucket) -> None:
     shared: dict[str, Shared] = {}
     _repeat(lambda: _share_settings(shared), "pass the feeds' settings on", seconds=1)
-    _repeat(lambda: catch_up(data_dir(), bucket, _warehouses()), "bring the store up to date", seconds=3600)
+    _repeat(
+        lambda: catch_up(data_dir(), bucket, Warehouses(stored_dsn)),
+        "bring the store up to date",
+        seconds=3600,
+    )
 
 
 def catch_up(root: Path, bucket: Bucket, warehouses: Warehouses) -> None:
@@ -46,12 +49,8 @@ def catch_up(root: Path, bucket: Bucket, warehouses: Warehouses) -> None:
 def _share_settings(shared: dict[str, Shared]) -> None:
     """A trigger does this before it wakes a task, but an edit may come while the task is held up."""
     if edited := [feed for feed in known_feeds() if sharing.as_on_disk(feed) != shared.get(feed.name)]:
-        with _warehouses() as warehouses:
+        with Warehouses(stored_dsn) as warehouses:
             shared.update((feed.name, sharing.share(warehouses.main, feed)) for feed in edited)
-
-
-def _warehouses() -> Warehouses:
-    return Warehouses(lambda name: dsn_from(name, stored_connection(name)))
 
 
 def _repeat(job: Callable[[], None], what: str, *, seconds: float) -> None:

@@ -11,10 +11,9 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from dropflow.errors import DropflowError
+from dropflow.settings import MAIN_CONNECTION
 
 FILE = "config/declarations.yaml"
-# The stack keeps this connection up to date itself.
-_OWN_CONNECTION = "warehouse"
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
@@ -74,7 +73,7 @@ def read_declarations(private: Mapping[str, str]) -> Declarations:
         problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         raise DropflowError(f"{FILE} is wrong. {'; '.join(problems)}.") from None
     for name, connection in written.get("connections", {}).items():
-        if name == _OWN_CONNECTION:
+        if name == MAIN_CONNECTION:  # the stack keeps this one up to date itself
             raise DropflowError(f"{FILE}: the connection '{name}' is the stack's own. Choose another name.")
         if connection.get("password") and not _REFERENCE.fullmatch(connection["password"]):
             raise DropflowError(

@@ -9,6 +9,7 @@ from dropflow.errors import DropflowError
 from dropflow.feeds import data_dir
 from dropflow.ledger import migrate
 from dropflow.postgres import connect
+from dropflow.settings import MAIN_CONNECTION
 from dropflow.stack.backup.taking import back_up_this_stack
 from dropflow.stack.databases import connect_when_up, create_databases, passwords_from_environment
 from dropflow.stack.declarations import read_declarations
@@ -46,7 +47,6 @@ def main() -> None:
 
 
 def _prepare_airflow(warehouse_dsn: str) -> None:
-    from dropflow.airflow.connections import WAREHOUSE_CONNECTION
     from dropflow.airflow.internals import metadata
 
     metadata.migrate_airflow()
@@ -55,7 +55,7 @@ def _prepare_airflow(warehouse_dsn: str) -> None:
     warehouse = urlsplit(warehouse_dsn)
     address = {"conn_type": "postgres", "host": warehouse.hostname, "port": warehouse.port}
     login = {"schema": "warehouse", "login": warehouse.username, "password": warehouse.password}
-    metadata.store_connection(WAREHOUSE_CONNECTION, address | login)
+    metadata.store_connection(MAIN_CONNECTION, address | login)
 
 
 def _prepare_for_upgrade(stored: Stamp) -> None:

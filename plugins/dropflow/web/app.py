@@ -11,8 +11,8 @@ from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException as AnyHTTPException
 
-from dropflow.airflow.connections import WAREHOUSE_CONNECTION
 from dropflow.errors import DropflowError
+from dropflow.settings import MAIN_CONNECTION
 from dropflow.web import feed_settings, files, metrics, new_feed, overview, uploads
 from dropflow.web.access import refuse_other_sites
 from dropflow.web.pages import refusal
@@ -45,5 +45,5 @@ def _needs_fixing(request: Request, error: Exception) -> Response:
 @app.exception_handler(psycopg.Error)
 def _warehouse_is_away(request: Request, error: Exception) -> Response:
     log.warning("Could not read the warehouse: %s", error)  # names hosts and roles, so it is not shown
-    message = f"The warehouse does not answer. Check it, and Airflow's connection '{WAREHOUSE_CONNECTION}'."
+    message = f"The warehouse does not answer. Check it, and Airflow's connection '{MAIN_CONNECTION}'."
     return refusal(request, HTTPStatus.SERVICE_UNAVAILABLE, message)

@@ -1,4 +1,4 @@
-"""What several routes need of the ledger."""
+"""What several routes share: finding a ledger entry, and answering a request that changes something."""
 
 import logging
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from dropflow.web.pages import root_of
 log = logging.getLogger(__name__)
 
 
-def be_quick(connection: Connection) -> None:
+def limit_query_time(connection: Connection) -> None:
     """The webserver's threads also serve running tasks, so a page may not keep one for long."""
     connection.execute("SET statement_timeout = '10s'")
 
@@ -33,7 +33,7 @@ def visible_entry(access: Access, load_id: int) -> Iterator[tuple[Connection, En
             entry = None
         if entry is None or entry.feed not in access.readable:
             raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such file, or you may not see it.")
-        be_quick(connection)
+        limit_query_time(connection)
         yield connection, entry
 
 

@@ -16,7 +16,7 @@ from dropflow.ledger.entries import State
 from dropflow.ledger.reports import merged, rows_over_time, search
 from dropflow.monitor.snapshot import by_database, snapshot
 from dropflow.web.access import Access, UserAccess
-from dropflow.web.lookups import be_quick
+from dropflow.web.lookups import limit_query_time
 from dropflow.web.pages import page
 from dropflow.web.uploads import limit_mib
 
@@ -52,7 +52,7 @@ def show_overview(
     with open_warehouses() as warehouses:
         for connection, group in by_database(warehouses, feeds):
             if not isinstance(connection, str):
-                be_quick(connection)
+                limit_query_time(connection)
                 names, rows = [each.name for each in group], rows_over_time(connection, *_SPANS[span])
                 series.update((name, rows[name]) for name in names)
                 searched = [name for name in names if feed in ("", name)]

@@ -8,12 +8,19 @@ from airflow.utils.session import create_session
 from airflow.utils.state import DagRunState, State, TaskInstanceState
 from sqlalchemy import select, update
 
+from dropflow.airflow.connections import dsn_from
+
 
 def stored_connection(name: str) -> Connection | None:
     try:
         return Connection.get_connection_from_secrets(name)
     except AirflowNotFoundException:
         return None
+
+
+def stored_dsn(name: str) -> str:
+    """The address of a Postgres connection. Raises SettingsError if Airflow has none of that name."""
+    return dsn_from(name, stored_connection(name))
 
 
 def emit_asset_event(name: str, *, change: str, files: int = 0, rows: int = 0) -> None:
