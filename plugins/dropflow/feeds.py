@@ -13,6 +13,7 @@ from dropflow.files.names import NAME_MAX, display, is_temporary, slug
 from dropflow.files.places import FEEDS
 from dropflow.settings import FeedSettings, parse_settings, read_settings_text
 from dropflow.sources import FolderSource, Rules
+from dropflow.sources.readiness import DEFAULT_SETTLE_SECONDS
 from dropflow.store import Store, store_for
 
 SENDER_ROLE = "Sender to "
@@ -95,6 +96,8 @@ def rules_of(settings: FeedSettings) -> Rules:
         done_marker=settings.done_marker,
         settle_seconds=settings.settle_seconds,
         in_order=settings.applied_as != "append",
+        # In the other modes the settle time also orders files. A longer one says that the sender needs it.
+        trusts_senders=settings.applied_as == "append" and settings.settle_seconds <= DEFAULT_SETTLE_SECONDS,
     )
 
 

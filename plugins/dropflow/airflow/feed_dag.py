@@ -45,13 +45,14 @@ def table_asset(feed: str) -> Asset:
 def feed_dags() -> list[DAG]:
     """Build the feeds' DAGs. A worker builds only the one whose task it is about to run."""
     wanted = get_parsing_context().dag_id
-    feeds = _feeds_with_no_disk(wanted) if wanted and bucket_of_store() else known_feeds()
+    feed = feed_of_plain_dag(wanted) if wanted else None
+    if feed and (bucket_of_store() or feed.folder.places.waiting.is_dir()):
+        return [_feed_dag(feed)]
+    feeds = _feeds_with_no_disk() if wanted and bucket_of_store() else known_feeds()
     return [_feed_dag(feed) for feed in feeds if wanted in (None, feed.dag_id)]
 
 
-def _feeds_with_no_disk(dag_id: str) -> list[Feed]:
-    if feed := feed_of_plain_dag(dag_id):
-        return [feed]
+def _feeds_with_no_disk() -> list[Feed]:
     from dropflow.ledger.shared_settings import feed_names
 
     with open_warehouses() as warehouses:

@@ -14,6 +14,7 @@ from dropflow.airflow.watch import MAX_FILES, WAKE_SECONDS, Watch, settles_soon
 from dropflow.files import disk
 from dropflow.settings import SourceSettings
 from dropflow.sources import Rules
+from dropflow.sources.changes import FolderChanges
 from dropflow.store import DiskStore, bucket_of_store
 
 if TYPE_CHECKING:
@@ -33,18 +34,26 @@ class Look:
     """:param work: the same for as long as the same files wait for the task. None if none do.
     :param pause: seconds until the next look, if the source has a say in that.
     :param problem: what is wrong with the source. Files that were claimed before can still load.
+    :param is_quiet: nothing is there, or on its way, so only a change can bring work.
+    :param renamed: the stamps of the files that need not settle.
     """
 
     work: Hashable | None = None
     is_urgent: bool = False
     pause: float | None = None
     problem: str | None = None
+    is_quiet: bool = False
+    renamed: Sequence[str] = ()
 
 
-def look(watch: Watch, poke_interval: float, *, in_store_too: bool) -> Look:
+def look(
+    watch: Watch, poke_interval: float, *, in_store_too: bool, changes: FolderChanges | None = None
+) -> Look:
     rules, remote = watch.as_set_up()
     if remote:
         return _at_server(watch, rules, remote)
+    if changes:
+        rules = rules.with_renamed(changes.before_a_look(rules))
     scan = watch.folder.scan(rules)
     pause = None
     if scan.next_look is not None:
@@ -53,11 +62,13 @@ def look(watch: Watch, poke_interval: float, *, in_store_too: bool) -> Look:
         has_files = scan.ready or settles_soon(scan) or DiskStore(watch.folder.places).claimed_keys()
         problem = _claim_and_ship(watch, rules, bucket) if has_files else None
         claimed = watch.store.claimed_keys() if has_files or in_store_too else []
-        return Look(_work(watch, rules, claimed), pause=pause, problem=problem)
+        is_quiet = not (has_files or claimed or scan.unsettled)
+        return Look(_work(watch, rules, claimed), pause=pause, problem=problem, is_quiet=is_quiet)
     if settles_soon(scan):
-        return Look(is_urgent=True)
+        return Look(is_urgent=True, renamed=list(rules.renamed))
     ready = [(file.relative, disk.version(file.status)) for file in scan.ready]
-    return Look(_work(watch, rules, [*ready, *watch.store.claimed_keys()]), pause=pause)
+    work = _work(watch, rules, [*ready, *watch.store.claimed_keys()])
+    return Look(work, pause=pause, is_quiet=not (work or scan.unsettled), renamed=list(rules.renamed))
 
 
 def _work(watch: Watch, rules: Rules, files: Sequence[object]) -> Hashable | None:

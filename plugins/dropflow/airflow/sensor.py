@@ -1,5 +1,6 @@
 """The sensor that waits for whole files and claims them."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -43,7 +44,8 @@ class DropSensor(BaseSensorOperator):
     :param settle_seconds: how long a file must have been unchanged.
     :param deferrable: wait in the triggerer. Defaults to `[operators] default_deferrable`. With the store in
         a bucket, the wait for a folder or a feed is always there, since only the main host sees them.
-    :param poke_interval: seconds between looks: by default 1, and 10 for `url`.
+    :param poke_interval: seconds between looks: by default 1, and 10 for `url`. A deferred sensor also
+        looks as soon as its folder changes.
     """
 
     def __init__(
@@ -103,8 +105,9 @@ class DropSensor(BaseSensorOperator):
         return self.execute_complete(context) if self.deferrable else super().execute(context)
 
     def execute_complete(self, context: Context, event: dict[str, Any] | None = None) -> list[Batch]:
+        event = event or {}
         try:
-            batches = self._claim((event or {}).get("error"))
+            batches = self._claim(event.get("error"), event.get("renamed", ()))
         except DropflowError as error:
             raise AirflowFailException(str(error)) from None
         if not batches:
@@ -131,9 +134,9 @@ class DropSensor(BaseSensorOperator):
     def _trigger(self) -> DropTrigger:
         return DropTrigger(watch=asdict(self.watch), poke_interval=self.poke_interval)
 
-    def _claim(self, problem: str | None) -> list[Batch]:
+    def _claim(self, problem: str | None, renamed: Sequence[str] = ()) -> list[Batch]:
         """:param problem: what the look met. A task that can look for itself does so."""
-        taken = take(self.watch)
+        taken = take(self.watch, renamed)
         if taken.files:
             self.log.info("Claimed %d files for %s", len(taken.files), self.watch.path)
         elif problem and not is_claimed_by_task(self.watch):

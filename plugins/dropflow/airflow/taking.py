@@ -22,14 +22,15 @@ class Taken:
     in_order: bool = False
 
 
-def take(watch: Watch) -> Taken:
+def take(watch: Watch, renamed: Sequence[str] = ()) -> Taken:
+    """:param renamed: the stamps of the files that the trigger saw renamed into place."""
     from dropflow.pipeline.claiming import claim_for_feed, claim_without_ledger
 
     if not is_claimed_by_task(watch):
         if watch.feed:
             return _for_feed(watch.feed)
         return Taken(_from_server(watch, watch.remote) if watch.remote else watch.store.all_claimed())
-    rules, _ = watch.as_set_up()
+    rules = watch.as_set_up()[0].with_renamed(renamed)
     ready, left_claimed = watch.gather(rules).ready, len(watch.store.claimed_keys())
     if not (ready or left_claimed):
         return Taken()

@@ -41,6 +41,15 @@ def open_for_reading(path: str | Path, _flags: int = 0) -> int:
     return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
+def is_local(folder: Path) -> bool:
+    """Whether every change to it goes through this kernel."""
+    fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        return _file_system(fd) in _LOCAL_FILE_SYSTEMS
+    finally:
+        os.close(fd)
+
+
 def has_writer(fd: int) -> bool | None:
     """Whether any process holds the file open for writing, or None where that cannot be known."""
     if _file_system(fd) not in _LOCAL_FILE_SYSTEMS:

@@ -1,11 +1,14 @@
-"""Whether a sender has finished with a file, judged from the file alone so that any process can ask."""
+"""Whether a sender has finished with a file."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Self
 
 from dropflow.files import linux
+from dropflow.files.names import is_temporary
 
 DEFAULT_SETTLE_SECONDS = 2.0
 
@@ -29,28 +32,55 @@ class Rules:
     :param done_marker: a suffix. `a.csv` is then taken only once `a.csv` plus that suffix exists.
     :param settle_seconds: how long a file must have been unchanged.
     :param in_order: let no file overtake an earlier one that is only sitting out a longer wait.
+    :param trusts_senders: a file that was renamed into place, or marked done, need not settle.
+    :param renamed: the stamp that each such file had after its rename.
     """
 
     pattern: str = "*"
     done_marker: str | None = None
     settle_seconds: float = DEFAULT_SETTLE_SECONDS
     in_order: bool = True
+    trusts_senders: bool = False
+    renamed: frozenset[str] = frozenset()
+
+    def skips(self, name: str) -> bool:
+        """Whether a file or folder has a temporary name. A done marker may look like one."""
+        return is_temporary(name) and not (self.is_marker(name) and name[0] != ".")
+
+    def is_marker(self, relative: str) -> bool:
+        return bool(self.done_marker and relative.endswith(self.done_marker))
+
+    def concerns(self, relative: str) -> bool:
+        return self.wants(relative) or self.is_marker(relative)
 
     def wants(self, relative: str) -> bool:
-        if self.done_marker and relative.endswith(self.done_marker):
-            return False
-        return fnmatchcase(relative.rpartition("/")[2].lower(), self.pattern.lower())
+        name = relative.rpartition("/")[2].lower()
+        return fnmatchcase(name, self.pattern.lower()) and not self.is_marker(relative)
+
+    def with_renamed(self, stamps: Iterable[str]) -> Self:
+        return replace(self, renamed=frozenset(stamps)) if self.trusts_senders else self
+
+    def is_plainly_finished(self, status: os.stat_result, marker: os.stat_result | None) -> bool:
+        is_vouched_for = marker.st_ctime_ns >= status.st_ctime_ns if marker else stamp(status) in self.renamed
+        return self.trusts_senders and is_vouched_for
 
     def scaled(self, seconds: float) -> float:
         """One of the longer waits, shortened in step with the settle time."""
         return seconds * min(1.0, self.settle_seconds / DEFAULT_SETTLE_SECONDS)
 
 
-def seconds_to_wait(path: Path, status: os.stat_result, rules: Rules, now: float) -> float | None:
+def stamp(status: os.stat_result) -> str:
+    """Short, and different after any change to the file."""
+    return f"{status.st_ino:x}.{status.st_size:x}.{status.st_ctime_ns:x}"
+
+
+def seconds_to_wait(
+    path: str | Path, status: os.stat_result, rules: Rules, now: float, *, is_finished: bool = False
+) -> float | None:
     """How much longer the file must stay unchanged: 0 if it is ready, None while a writer holds it."""
     # ctime, because a sender can set mtime. abs, because a clock that was set back must strand nothing.
     quiet = abs(now - status.st_ctime)
-    if quiet < rules.settle_seconds:
+    if quiet < rules.settle_seconds and not is_finished:
         return rules.settle_seconds - quiet
     try:
         fd = linux.open_for_reading(path)
@@ -63,7 +93,9 @@ def seconds_to_wait(path: Path, status: os.stat_result, rules: Rules, now: float
             writer = linux.has_writer(fd)
             if writer:
                 return None
-            doubt = UNSEEN_WRITER_SECONDS if writer is None else _pause_to_expect(fd, path.name, status)
+            if is_finished:
+                return 0.0
+            doubt = UNSEEN_WRITER_SECONDS if writer is None else _pause_to_expect(fd, str(path), status)
         finally:
             os.close(fd)
     if rules.done_marker:
@@ -71,13 +103,13 @@ def seconds_to_wait(path: Path, status: os.stat_result, rules: Rules, now: float
     return max(0.0, rules.scaled(doubt) - quiet)
 
 
-def _pause_to_expect(fd: int, name: str, status: os.stat_result) -> float:
+def _pause_to_expect(fd: int, path: str, status: os.stat_result) -> float:
     """How long a sender that closes the file between bursts might plausibly stay away."""
     pause = 0.0
     last_change_was_a_write = status.st_mtime_ns == status.st_ctime_ns
     if last_change_was_a_write and (born := linux.birth_time(fd)):
         pause = min(2 * (status.st_mtime - born), _SLOW_SENDER_SECONDS)
-    if name.lower().endswith(_TEXT_SUFFIXES):
+    if path.lower().endswith(_TEXT_SUFFIXES):
         ending = os.pread(fd, 2, max(0, status.st_size - 2))
         if not ending.endswith(_LINE_ENDS):
             pause = max(pause, _UNFINISHED_LINE_SECONDS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dropflow.files import disk
-from dropflow.files.names import display, is_temporary
+from dropflow.files.names import display
 from dropflow.files.places import split_returned
 from dropflow.sources.readiness import Rules, seconds_to_wait
 
@@ -41,13 +41,19 @@ class Scan:
     next_look: float | None
 
 
+@dataclass(frozen=True)
+class _Unwanted:
+    """Told by name, since a file's status costs more than all else in a listing."""
+
+    rules: Rules
+
+    def __contains__(self, relative: object) -> bool:
+        return not self.rules.concerns(str(relative))
+
+
 def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
     suffix = rules.done_marker
-
-    def skip(name: str) -> bool:
-        return is_temporary(name) and not (suffix and name.endswith(suffix) and name[0] != ".")
-
-    present = dict(disk.regular_files(directory, skip=skip))
+    present = dict(disk.regular_files(directory, skip=rules.skips, but=_Unwanted(rules)))
     wanted = sorted(filter(rules.wants, present), key=lambda name: (*disk.arrival(present[name]), name))
     if not wanted:
         return Scan([], 0, None)
@@ -59,7 +65,8 @@ def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
         marker = relative + suffix if suffix else None
         if not (marker in present if marker else status.st_size):
             continue
-        wait = seconds_to_wait(directory / relative, status, rules, now)
+        is_finished = rules.is_plainly_finished(status, present[marker] if marker else None)
+        wait = seconds_to_wait(f"{directory}/{relative}", status, rules, now, is_finished=is_finished)
         if wait != 0:
             unfinished.add(split_returned(relative)[1])
         if wait is None:

@@ -3,14 +3,20 @@
 tests/stack/test_patches.py says of each when it can go.
 """
 
+import asyncio
 import logging
 import os
+from datetime import timedelta
 from functools import cache
 from typing import Any
 
 from dropflow.airflow.internals import gate
 
 log = logging.getLogger(__name__)
+
+_REVISIT_WAITING_FEEDS = timedelta(minutes=10)
+# Many triggers that fire together share their messages.
+_BETWEEN_EVENTS_SECONDS = 0.1
 
 
 def apply(service: str) -> None:
@@ -23,6 +29,9 @@ def apply(service: str) -> None:
         _build_validators_once()
     if service == "scheduler":
         _pace_the_scheduler()
+        _pass_over_waiting_feeds()
+    if service == "triggerer":
+        _hand_events_on_at_once()
 
 
 def _free_slots_promptly() -> None:
@@ -90,3 +99,64 @@ def _pace_the_scheduler() -> None:
         return schedule(self, session)
 
     SchedulerJobRunner._do_scheduling = schedule_when_due  # type: ignore[method-assign]
+
+
+def _pass_over_waiting_feeds() -> None:
+    """Each loop examines every running DAG run, at about 5 ms each. Every feed has one, which mostly waits.
+
+    All other tasks of a feed come after its sensor, so there is nothing to decide while that is deferred.
+    """
+    from airflow.models.dag import DagTag
+    from airflow.models.dagrun import DagRun
+    from airflow.models.taskinstance import TaskInstance
+    from sqlalchemy import and_, event, exists, func
+
+    is_waiting = and_(
+        DagRun.dag_id.startswith("feed_", autoescape=True),
+        exists().where(DagTag.dag_id == DagRun.dag_id, DagTag.name == "feed"),
+        exists().where(
+            TaskInstance.dag_id == DagRun.dag_id,
+            TaskInstance.run_id == DagRun.run_id,
+            TaskInstance.task_id == "wait",
+            TaskInstance.operator == "DropSensor",
+            TaskInstance.state == "deferred",
+        ),
+        DagRun.last_scheduling_decision.is_not(None),
+        DagRun.last_scheduling_decision > func.now() - _REVISIT_WAITING_FEEDS,
+    )
+    to_examine = DagRun.get_running_dag_runs_to_examine
+
+    def narrow(execution: Any) -> None:
+        if not execution.is_relationship_load:
+            execution.statement = execution.statement.where(~is_waiting)
+
+    def all_but_waiting_feeds(session: Any) -> Any:
+        event.listen(session, "do_orm_execute", narrow)
+        try:
+            return to_examine(session=session)
+        finally:
+            event.remove(session, "do_orm_execute", narrow)
+
+    DagRun.get_running_dag_runs_to_examine = all_but_waiting_feeds  # type: ignore[method-assign]
+
+
+def _hand_events_on_at_once() -> None:
+    """An event waits for the triggerer's next tick, which comes once a second."""
+    from airflow.jobs.triggerer_job_runner import TriggerRunner
+
+    run_trigger = TriggerRunner.run_trigger
+    sending: set[asyncio.Task[None]] = set()
+
+    async def send(runner: Any) -> None:
+        while runner.events:
+            await runner.sync_state_to_supervisor([])
+            await asyncio.sleep(_BETWEEN_EVENTS_SECONDS)
+
+    async def run_and_tell(self: Any, *args: Any, **kwargs: Any) -> None:
+        await run_trigger(self, *args, **kwargs)
+        if not sending:
+            # Not in the trigger's own task, which may be cancelled while the answer brings new triggers.
+            sending.add(task := asyncio.create_task(send(self)))
+            task.add_done_callback(sending.discard)
+
+    TriggerRunner.run_trigger = run_and_tell  # type: ignore[method-assign]
