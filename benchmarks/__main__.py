@@ -85,8 +85,8 @@ def _publish(options: argparse.Namespace) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     listing = (
-        f"  {name:14} {scenario.measure.__doc__}\n"
-        f"  {'':14} Runs: {', '.join(f'{runs} on {side}' for side, runs in scenario.runs.items())}"
+        f"  {name:18} {scenario.measure.__doc__}\n"
+        f"  {'':18} Runs: {', '.join(f'{runs} on {side}' for side, runs in scenario.runs.items())}"
         for name, scenario in SCENARIOS.items()
     )
     parser = argparse.ArgumentParser(

@@ -7,18 +7,17 @@ import time
 from functools import cached_property
 
 from benchmarks.rows import create_table
-from benchmarks.side import HERE, Side
+from benchmarks.side import HERE, Kind, Side
 
 _FEEDS_FILE = "usual_feeds.py"
 
 
 class Baseline(Side):
     name = "baseline"
-    interval = 30
 
     @cached_property
-    def _intervals(self) -> dict[str, float]:
-        """The sensor's interval, by feed."""
+    def _kinds(self) -> dict[str, tuple[float, bool]]:
+        """The sensor's interval and whether the DAG is tuned, by feed."""
         return {}
 
     def start(self) -> None:
@@ -33,11 +32,11 @@ class Baseline(Side):
         for example in ("wait_for_report", "own_files"):
             self.waiting_since(example)
 
-    def _start_feeds(self, names: list[str], interval: float, apart: float) -> None:
+    def _start_feeds(self, names: list[str], kind: Kind, apart: float) -> None:
         for name in names:
             create_table(self.warehouse, name)
             (self.data / "archive" / name).mkdir()
-            self._intervals[name] = interval
+            self._kinds[name] = kind.interval, kind.is_tuned
         self._write_feeds()
         self.notice(_FEEDS_FILE)
         self.wait_for_dags(*(f"feed_{name}" for name in names))
@@ -48,12 +47,12 @@ class Baseline(Side):
     def _forget_feeds(self, names: list[str]) -> None:
         for name in names:
             self.warehouse.execute(f"DROP TABLE IF EXISTS {name}")
-            self._intervals.pop(name, None)
+            self._kinds.pop(name, None)
         self._write_feeds()
 
     def _write_feeds(self) -> None:
         draft = self.root / "feeds.json"
-        draft.write_text(json.dumps(self._intervals))
+        draft.write_text(json.dumps(self._kinds))
         draft.replace((self.root / "dags" / _FEEDS_FILE).with_suffix(".json"))
 
     def notice(self, dag_file: str) -> None:
@@ -66,7 +65,7 @@ class Baseline(Side):
         )
 
     def feed_count(self) -> int:
-        return len(self._intervals)
+        return len(self._kinds)
 
     def rows_loaded(self, feed: str) -> int:
         [(rows,)] = self.warehouse.execute(f"SELECT count(*) FROM {feed}")
@@ -74,12 +73,3 @@ class Baseline(Side):
 
     def empty(self, feed: str) -> None:
         self.warehouse.execute(f"TRUNCATE {feed}")
-
-    def woke_at(self, feed: str) -> float:
-        """When the sensor's trigger last fired: the event schedules the task anew."""
-        [(woke,)] = self.metadata(
-            "SELECT max(scheduled_dttm) FROM task_instance"
-            " WHERE dag_id = %s AND task_id = 'wait' AND state = 'success'",
-            f"feed_{feed}",
-        )
-        return float(woke.timestamp())

@@ -1,13 +1,13 @@
-"""Dropflow beside the others, a panel for each row that has a target against the baseline."""
+"""Dropflow beside the others, a panel for each charted row."""
 
 from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from benchmarks.comparisons import ROWS, Row
 from benchmarks.report import number
 from benchmarks.results import Results
-from benchmarks.targets import ROWS, Row
 
 _OURS, _OTHERS = "#0b6bcb", "#a3abb5"
 

@@ -1,13 +1,12 @@
 """Dropflow, on its shipped defaults."""
 
-from benchmarks.side import Side
+from benchmarks.side import Kind, Side
 
 
 class Dropflow(Side):
     name = "dropflow"
-    interval = 1
 
-    def _start_feeds(self, names: list[str], interval: float, apart: float) -> None:
+    def _start_feeds(self, names: list[str], kind: Kind, apart: float) -> None:
         self.wait_for_dags(*(f"feed_{name}" for name in names))
 
     def _forget_feeds(self, names: list[str]) -> None:

@@ -12,15 +12,16 @@ from benchmarks.rows import Sample, WrongResult
 from benchmarks.side import Side
 
 _STALL_SECONDS = 180
-_SHORTEST_PAUSE = 0.025
+_SHORTEST_PAUSE = 0.02
 _LONGEST_PAUSE = 0.5
 
 
 class Drop:
-    """A copy of a sample, ready to be moved into an emptied feed once `due` says so."""
+    """A copy of a sample, ready to be renamed or written into an emptied feed once `due` says so."""
 
-    def __init__(self, side: Side, feed: str, sample: Sample) -> None:
+    def __init__(self, side: Side, feed: str, sample: Sample, *, in_place: bool = False) -> None:
         self.side, self.feed, self.sample = side, feed, sample
+        self._put = shutil.copyfile if in_place else os.rename
         self.due: Callable[[], bool] = lambda: True
         self.rows = 0
         self.dropped_at = self.loaded_at = math.inf
@@ -50,7 +51,7 @@ class Drop:
         folder = self.side.data / "feeds" / self.feed
         self.dropped_at = self._looked_at = self._grew_at = time.time()
         for path in self._copies:
-            path.rename(folder / path.name)
+            self._put(path, folder / path.name)
 
     def _look(self, now: float) -> None:
         rows = self.side.rows_loaded(self.feed)

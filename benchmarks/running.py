@@ -14,7 +14,7 @@ from benchmarks.rows import write_sample
 from benchmarks.scenarios import SCENARIOS
 from benchmarks.scenarios.plan import Plan
 from benchmarks.scenarios.tasks import users_dags
-from benchmarks.side import Side
+from benchmarks.side import EVERY_SECOND, Side
 
 
 def say(message: str) -> None:
@@ -63,5 +63,5 @@ def run(
 
 def _load_one_file(side: Side) -> None:
     """The first task after a start costs seconds more than any later one."""
-    with side.scratch() as folder, side.feeds(1, interval=1) as [feed]:
+    with side.scratch() as folder, side.feeds(1, EVERY_SECOND) as [feed]:
         deliver(Drop(side, feed, write_sample(side.warehouse, folder, files=1, rows_each=100)))

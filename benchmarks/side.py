@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import psycopg
@@ -20,12 +20,26 @@ from tests.support.stack import Stack, wait_until
 HERE = Path(__file__).parent
 
 
+class Kind(NamedTuple):
+    """How a feed is set up.
+
+    :param interval: the seconds between the baseline's looks.
+    :param is_tuned: whether the baseline loads all files in one task.
+    :param settings: Dropflow's settings file.
+    """
+
+    interval: float = 30
+    is_tuned: bool = False
+    settings: str = ""
+
+
+USUAL, EVERY_SECOND, TUNED = Kind(), Kind(1), Kind(1, is_tuned=True)
+
+
 class Side(Stack, ABC):
     """A stack under measurement. It holds its connections, because a login costs more than many queries."""
 
     name: str
-    # The seconds between a feed's looks at its folder.
-    interval: float
     first_up_seconds: float
 
     def start(self) -> None:
@@ -83,14 +97,16 @@ class Side(Stack, ABC):
             self.api("PATCH", f"dags/{dag_id}/dagRuns/{quote(run_id)}", json={"state": "success"})
 
     @contextmanager
-    def feeds(self, count: int, interval: float | None = None, apart: float = 0) -> Iterator[list[str]]:
-        """New feeds, all waiting. Only the baseline's heed `interval`, and start `apart` seconds apart."""
+    def feeds(self, count: int, kind: Kind = USUAL, apart: float = 0) -> Iterator[list[str]]:
+        """New feeds, all waiting. Only the baseline's start `apart` seconds apart."""
         batch = secrets.token_hex(3)
         names = [f"bench_{batch}_{number}" for number in range(count)]
         try:
             for name in names:
+                if kind.settings:
+                    (self.root / "config" / "feeds" / f"{name}.yaml").write_text(kind.settings)
                 (self.data / "feeds" / name).mkdir()
-            self._start_feeds(names, interval or self.interval, apart)
+            self._start_feeds(names, kind, apart)
             for name in names:
                 self.waiting_since(f"feed_{name}")
             yield names
@@ -101,10 +117,11 @@ class Side(Stack, ABC):
             for name in names:
                 for stage in ("feeds", "processing", "archive", "quarantine"):
                     shutil.rmtree(self.data / stage / name, ignore_errors=True)
+                (self.root / "config" / "feeds" / f"{name}.yaml").unlink(missing_ok=True)
             self._forget_feeds(names)
 
     @abstractmethod
-    def _start_feeds(self, names: list[str], interval: float, apart: float) -> None: ...
+    def _start_feeds(self, names: list[str], kind: Kind, apart: float) -> None: ...
 
     @abstractmethod
     def _forget_feeds(self, names: list[str]) -> None: ...

@@ -1,7 +1,7 @@
 """What containers use, read from the host's cgroups (v1 or v2), which costs the containers nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
@@ -47,19 +47,55 @@ def peaks_of_new_processes(containers: list[Usage]) -> Iterator[dict[str, float]
     """Collect, by process id, the peak resident MiB of each process that starts meanwhile, as tasks do."""
     peaks: dict[str, float] = {}
     old = {pid for container in containers for pid in container.processes()}
-    done = Event()
 
     def collect() -> None:
-        while not done.wait(0.05):
-            for pid in {pid for container in containers for pid in container.processes()} - old:
-                with suppress(FileNotFoundError, ProcessLookupError):
-                    if peak := re.search(r"VmHWM:\s+(\d+) kB", Path("/proc", pid, "status").read_text()):
-                        peaks[pid] = int(peak[1]) / 1024
+        for pid in {pid for container in containers for pid in container.processes()} - old:
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if peak := re.search(r"VmHWM:\s+(\d+) kB", Path("/proc", pid, "status").read_text()):
+                    peaks[pid] = int(peak[1]) / 1024
 
-    collector = Thread(target=collect)
+    with _sampling(collect):
+        yield peaks
+
+
+@contextmanager
+def peak_memory(containers: list[Usage]) -> Iterator[list[float]]:
+    """The list's one item is the most MiB that they have held together."""
+    peak = [0.0]
+
+    def collect() -> None:
+        peak[0] = max(peak[0], sum(map(Usage.memory_mib, containers)))
+
+    with _sampling(collect):
+        yield peak
+
+
+def disk_mib(containers: list[str]) -> float:
+    """Their volumes, and their images with no allowance for shared layers."""
+    images = set(docker("inspect", "--format", "{{.Image}}", *containers).split())
+    total = sum(map(int, docker("image", "inspect", "--format", "{{.Size}}", *images).split()))
+    mounts = '{{range .Mounts}}{{if eq .Type "volume"}}{{.Name}} {{end}}{{end}}'
+    for volume in set(docker("inspect", "--format", mounts, *containers).split()):
+        used = docker(
+            *("run", "--rm", "--network=none", "--user=0", f"--volume={volume}:/volume:ro"),
+            *("--entrypoint=du", min(images), "-sk", "/volume"),
+        )
+        total += 1024 * int(used.split()[0])
+    return total / _MIB
+
+
+@contextmanager
+def _sampling(collect: Callable[[], None]) -> Iterator[None]:
+    done = Event()
+
+    def keep_collecting() -> None:
+        while not done.wait(0.05):
+            collect()
+
+    collector = Thread(target=keep_collecting)
     collector.start()
     try:
-        yield peaks
+        yield
     finally:
         done.set()
         collector.join()

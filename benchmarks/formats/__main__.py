@@ -18,18 +18,17 @@ class Case(NamedTuple):
     name: str
     rows: int  # the smaller size
     reference: str | None = None
-    at_most: float | None = None  # times the reference, at the larger size
 
 
 CASES = (
     Case("CSV", "rows.csv", 100_000, "DuckDB"),
     Case("CSV, gzipped", "rows.csv.gz", 50_000, "DuckDB"),
     Case("CSV in a zip", "rows.zip", 50_000),
-    Case("Dates in a stated format", "dates.csv", 100_000, "DuckDB", 2),
-    Case("JSON Lines", "rows.jsonl", 100_000, "DuckDB", 3),
+    Case("Dates in a stated format", "dates.csv", 100_000, "DuckDB"),
+    Case("JSON Lines", "rows.jsonl", 100_000, "DuckDB"),
     Case("JSON array", "rows.json", 10_000, "DuckDB"),
     Case("Parquet", "rows.parquet", 100_000, "DuckDB"),
-    Case("xlsx", "rows.xlsx", 20_000, "python-calamine", 2),
+    Case("xlsx", "rows.xlsx", 20_000, "python-calamine"),
     Case("xlsb", "rows.xlsb", 5_000, "python-calamine"),
     Case("xls", "rows.xls", 5_000, "python-calamine"),
     Case("ods", "rows.ods", 2_000, "python-calamine"),
@@ -41,7 +40,7 @@ def main(scale: float = 1, names: tuple[str, ...] = ()) -> int:
     from benchmarks.formats.files import WRITERS
 
     sys.path.append(_SOURCE)
-    print("| Format | Rows | CPU-seconds | Peak MiB | Compared with | Ratio | Target |\n" + "|---" * 7 + "|")
+    print("| Format | Rows | CPU-seconds | Peak MiB | Compared with | Ratio |\n" + "|---" * 6 + "|")
     for case in (case for case in CASES if not names or case.name in names):
         for times in (1, 10):
             rows = max(1, round(case.rows * times * scale))
@@ -49,14 +48,10 @@ def main(scale: float = 1, names: tuple[str, ...] = ()) -> int:
                 WRITERS[case.name](path := Path(folder, case.name), rows)
                 ours = _cost("Dropflow", path, rows)
                 other = _cost(case.reference, path, rows) if case.reference else None
-            cells = [case.title, f"{rows:,}", f"{ours.cpu_seconds:.3f}", f"{ours.peak_mib:.0f}", "", "", ""]
+            cells = [case.title, f"{rows:,}", f"{ours.cpu_seconds:.3f}", f"{ours.peak_mib:.0f}", "", ""]
             if other:
                 ratio = ours.cpu_seconds / other.cpu_seconds
                 cells[4:6] = f"{case.reference}: {other.cpu_seconds:.3f}", f"{ratio:.1f}×"
-                if case.at_most and times > 1:
-                    cells[6] = (
-                        f"at most {case.at_most:g}×: {'reached' if ratio <= case.at_most else '**missed**'}"
-                    )
             print(f"| {' | '.join(cells)} |", flush=True)
     print(f"\nMedians of {_RUNS} runs. DuckDB has one thread.")
     return 0

@@ -1,40 +1,29 @@
 """Many files, and large ones."""
 
+import random
+import shutil
 import time
 
-from benchmarks.baseline_side import Baseline
 from benchmarks.drops import Drop, after, deliver
 from benchmarks.references import dlt_seconds, raw_copy_seconds
 from benchmarks.rows import WrongResult, write_sample
+from benchmarks.scenarios.one_file import TRIGGER_START_SECONDS
 from benchmarks.scenarios.plan import Measurements, Plan
-from benchmarks.side import Side
+from benchmarks.side import TUNED, Kind, Side
 from benchmarks.usage import Usage, peaks_of_new_processes
 
-# By then a feed that has just deferred is being watched.
-_WATCHED_SECONDS = 1.5
+_REPLACING = Kind(settings="mode: replace\n")
 
 
 def thousand_files(side: Side, plan: Plan) -> Measurements:
-    """1,000 files of 100 rows, from drop to last commit, less the baseline's wait for its next look."""
-    return _thousand_files(side, plan, side.interval, count_wait=False)
-
-
-def thousand_files_at_one_second(side: Side, plan: Plan) -> Measurements:
-    """The same, with the baseline's sensor looking every second and its wait counted."""
-    return _thousand_files(side, plan, 1, count_wait=True)
-
-
-def _thousand_files(side: Side, plan: Plan, interval: float, *, count_wait: bool) -> Measurements:
-    with side.scratch() as folder, side.feeds(1, interval) as [feed]:
+    """1,000 files of 100 rows, from drop to last commit. The baseline is tuned."""
+    with side.scratch() as folder, side.feeds(1, TUNED) as [feed]:
         sample = write_sample(side.warehouse, folder, files=plan.sized(1000), rows_each=100)
         for _ in range(plan.runs):
             drop = Drop(side, feed, sample)
-            drop.due = after(time.time() + _WATCHED_SECONDS)
+            drop.due = after(time.time() + TRIGGER_START_SECONDS + random.random())
             deliver(drop)
-            began = side.woke_at(feed) if isinstance(side, Baseline) and not count_wait else drop.dropped_at
-            if not drop.dropped_at <= began < drop.loaded_at:
-                raise WrongResult("The sensor did not wake between the drop and the last commit")
-            yield "seconds", drop.loaded_at - began
+            yield "seconds", drop.seconds
 
 
 def thousand_files_by_dlt(side: Side, plan: Plan) -> Measurements:
@@ -57,7 +46,7 @@ def flood(side: Side, plan: Plan) -> Measurements:
 
 
 def _flood(many: Drop, bystander: Drop) -> Measurements:
-    many.due = after(time.time() + _WATCHED_SECONDS)
+    many.due = after(time.time() + TRIGGER_START_SECONDS)
     bystander.due = lambda: many.rows > 0
     deliver(many, bystander)
     yield "seconds", many.seconds
@@ -98,6 +87,32 @@ def _large_file(side: Side, plan: Plan, rows: int, *, with_raw_copy: bool) -> Me
                 raise WrongResult(f"The load task ended as {state} on try {tries}")
             yield "task_seconds", float(seconds)
             yield "peak_mib", max(peaks.values())
+
+
+def replacing(side: Side, plan: Plan) -> Measurements:
+    """The table's size after one `replace` load of 200,000 rows, and after 30 with no pause between them."""
+    for _ in range(plan.runs):
+        yield from _replacing(side, plan.sized(200_000), loads=30)
+
+
+def _replacing(side: Side, rows: int, loads: int) -> Measurements:
+    with side.scratch() as one, side.scratch() as other, side.feeds(1, _REPLACING) as [feed]:
+        # The same bytes twice in a row would be a duplicate.
+        samples = [
+            write_sample(side.warehouse, folder, files=1, rows_each=rows + extra)
+            for extra, folder in enumerate((one, other))
+        ]
+
+        def size_after(numbers: range) -> float:
+            for number in numbers:
+                shutil.copyfile(samples[number % 2].paths[0], side.data / "feeds" / feed / f"{number:02}.csv")
+            if {state for _, state, _ in side.ledger(feed, numbers.stop)} != {"loaded"}:
+                raise WrongResult(f"Not every file of {feed} loaded")
+            samples[numbers[-1] % 2].check(side.warehouse, feed)
+            return float(side.sql("SELECT pg_total_relation_size(%s::regclass)", feed)[0][0]) / 2**20
+
+        yield "first_mib", size_after(range(1))
+        yield "last_mib", size_after(range(1, loads))
 
 
 def _checkpoint(side: Side) -> None:

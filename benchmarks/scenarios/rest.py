@@ -1,12 +1,16 @@
 """Starting a stack, and what it costs while nothing happens."""
 
 import time
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from statistics import mean
 
-from benchmarks.rows import WrongResult
+from benchmarks.drops import Drop, deliver
+from benchmarks.rows import WrongResult, write_sample
+from benchmarks.scenarios import bulk, one_file
 from benchmarks.scenarios.plan import Measurements, Plan
-from benchmarks.side import Side
-from benchmarks.usage import Usage
+from benchmarks.side import EVERY_SECOND, Kind, Side
+from benchmarks.usage import Usage, disk_mib, peak_memory
 
 # Two rounds of the baseline's probes and of its parsing.
 _WINDOW_SECONDS = 60
@@ -35,26 +39,52 @@ def _up_seconds(side: Side) -> float:
 
 def idle(side: Side, plan: Plan) -> Measurements:
     """CPU and memory of all containers, with the examples and 3 waiting feeds."""
-    return _idle(side, plan, feeds=3)
+    with _feeds_in_all(side, 3):
+        yield from _idle(side, plan)
 
 
-def idle_with_50_feeds(side: Side, plan: Plan) -> Measurements:
-    """The same with 50 feeds."""
-    return _idle(side, plan, feeds=plan.sized(50, at_least=4))
+def many_feeds(side: Side, plan: Plan) -> Measurements:
+    """The same with 200 feeds, and then 12 drops into one of them."""
+    with _feeds_in_all(side, plan.sized(200, at_least=4)):
+        yield from _idle(side, plan)
+        yield from one_file.in_turn(side, replace(plan, runs=3), EVERY_SECOND)
 
 
-def _idle(side: Side, plan: Plan, feeds: int) -> Measurements:
-    with side.feeds(max(0, feeds - side.feed_count())):
-        if errors := side.metadata("SELECT filename FROM import_error"):
-            raise WrongResult(f"DAG files do not import: {errors}")
-        containers = [Usage(container) for container in side.containers()]
-        time.sleep(plan.sized(_CALM_SECONDS))
-        for _ in range(plan.runs):
-            began, cpu_before = time.monotonic(), sum(map(Usage.cpu_seconds, containers))
-            memory = []
-            for _ in range(plan.sized(_WINDOW_SECONDS)):
-                time.sleep(1)
-                memory.append(sum(map(Usage.memory_mib, containers)))
-            cpu = sum(map(Usage.cpu_seconds, containers)) - cpu_before
-            yield "cpu_percent", 100 * cpu / (time.monotonic() - began)
-            yield "memory_mib", mean(memory)
+def unwanted_files(side: Side, plan: Plan) -> Measurements:
+    """The same with 3 feeds, in one of which lie 100,000 files that its `pattern` leaves out."""
+    with side.feeds(1, Kind(settings="pattern: '*.csv'\n")) as [feed], _feeds_in_all(side, 3):
+        for number in range(plan.sized(100_000)):
+            (side.data / "feeds" / feed / f"{number}.pdf").write_bytes(b"")
+        yield from _idle(side, plan)
+        with side.scratch() as folder:
+            deliver(Drop(side, feed, write_sample(side.warehouse, folder, files=1, rows_each=100)))
+
+
+def footprint(side: Side, plan: Plan) -> Measurements:
+    """The disk of the stack's images and volumes, and all containers' memory while 1,000 files load."""
+    yield "disk_mib", disk_mib(side.containers())
+    containers = [Usage(container) for container in side.containers()]
+    for _ in range(plan.runs):
+        with peak_memory(containers) as peak:
+            list(bulk.thousand_files(side, replace(plan, runs=1)))
+        yield "peak_mib", peak[0]
+
+
+def _feeds_in_all(side: Side, count: int) -> AbstractContextManager[list[str]]:
+    return side.feeds(max(0, count - side.feed_count()))
+
+
+def _idle(side: Side, plan: Plan) -> Measurements:
+    if errors := side.metadata("SELECT filename FROM import_error"):
+        raise WrongResult(f"DAG files do not import: {errors}")
+    containers = [Usage(container) for container in side.containers()]
+    time.sleep(plan.sized(_CALM_SECONDS))
+    for _ in range(plan.runs):
+        began, cpu_before = time.monotonic(), sum(map(Usage.cpu_seconds, containers))
+        memory = []
+        for _ in range(plan.sized(_WINDOW_SECONDS)):
+            time.sleep(1)
+            memory.append(sum(map(Usage.memory_mib, containers)))
+        cpu = sum(map(Usage.cpu_seconds, containers)) - cpu_before
+        yield "cpu_percent", 100 * cpu / (time.monotonic() - began)
+        yield "memory_mib", mean(memory)
