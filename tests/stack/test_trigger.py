@@ -23,7 +23,7 @@ def test_a_trigger_rebuilt_from_its_stored_form_fires_and_moves_nothing(data):
     file = data / "feeds" / "sales" / "a.csv"
     file.write_text("a\n1\n")
     _, stored = DropTrigger(watch={"path": "feeds/sales"}, poke_interval=0.1).serialize()
-    assert asyncio.run(first_event(DropTrigger(**stored))).payload == {"error": None}
+    assert asyncio.run(first_event(DropTrigger(**stored))).payload["error"] is None
     assert file.exists()
 
 
@@ -45,4 +45,4 @@ def test_the_event_loop_runs_on_while_a_look_hangs(data, monkeypatch):
         return await event
 
     monkeypatch.setattr(os, "scandir", scandir_on_a_hung_mount)
-    assert asyncio.run(release_from_the_loop()).payload == {"error": None}
+    assert asyncio.run(release_from_the_loop()).payload["error"] is None

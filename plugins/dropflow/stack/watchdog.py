@@ -29,15 +29,18 @@ from dropflow.stack.settings import FEED_LANE
 
 log = logging.getLogger(__name__)
 
-_ROUND_SECONDS = 5
-# A queued task is lost once it has been in no queue, worker or pod for this many rounds in a row.
-_LOST_ROUNDS = 3
+_ROUND_SECONDS = 2.5
+_WEBSERVER_SECONDS = 5
+# A queued task is looked for after this many rounds. It is lost once it has been in no queue, worker or pod
+# for `_LOST_ROUNDS` in a row.
+_QUEUED_ROUNDS = 3
+_LOST_ROUNDS = 6
 # A running task is looked for after this many rounds with no heartbeat, and is dead once it is not found
 # for `_LOST_ROUNDS`. One that has a worker or a pod gets five minutes, which is Airflow's default.
-_SILENT_ROUNDS = 6
-_HUNG_ROUNDS = 60
+_SILENT_ROUNDS = 12
+_HUNG_ROUNDS = 130
 # It is dead sooner if the workers of its own host answer, and do not have it, as after their restart.
-_ASK_HOST_ROUNDS = 3
+_ASK_HOST_ROUNDS = 4
 _DISOWNED_ROUNDS = 2
 
 T = TypeVar("T")
@@ -79,9 +82,9 @@ class Watchdog:
                 self._silent[task] = min(rounds, _SILENT_ROUNDS)
         self._is_new = False
         # Heartbeats go through the webserver, so silence means nothing while that is away or swamped.
-        if self._silent.lasting(2) and not _webserver_answers():
+        if self._silent.lasting(_ASK_HOST_ROUNDS) and not _webserver_answers():
             self._silent.clear()
-        suspects = self._queued.lasting(2) | self._silent.lasting(_SILENT_ROUNDS)
+        suspects = self._queued.lasting(_QUEUED_ROUNDS) | self._silent.lasting(_SILENT_ROUNDS)
         in_pods, in_celery = _given_to("Kubernetes", suspects), _given_to("Celery", suspects)
         quiet = _given_to("Celery", self._silent.lasting(_ASK_HOST_ROUNDS))
         unheld, answered = self._with_no_worker(self._not_in_a_queue(in_celery) | quiet)
@@ -147,7 +150,7 @@ def _given_to(executor: str, tasks: Set[Task]) -> set[Task]:
 
 def _webserver_answers() -> bool:
     address = urlsplit(os.environ["AIRFLOW__CORE__EXECUTION_API_SERVER_URL"])
-    webserver = HTTPConnection(address.netloc, timeout=_ROUND_SECONDS)
+    webserver = HTTPConnection(address.netloc, timeout=_WEBSERVER_SECONDS)
     try:
         webserver.request("GET", f"{address.path}health")
         return webserver.getresponse().status == HTTPStatus.OK
@@ -172,7 +175,8 @@ def _watch(watchdog: Watchdog) -> None:
         try:
             with connect_to_airflow() as airflow:
                 while True:
+                    began = time.monotonic()
                     watchdog.look(airflow)
-                    time.sleep(_ROUND_SECONDS)
+                    time.sleep(max(0, began + _ROUND_SECONDS - time.monotonic()))
         except Exception as error:  # nothing else finds these tasks, so it must go on whatever happens
             log.warning("Could not look for lost tasks, and will try again: %r", error)

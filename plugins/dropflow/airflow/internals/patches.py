@@ -6,6 +6,7 @@ tests/stack/test_patches.py says of each when it can go.
 import asyncio
 import logging
 import os
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from typing import Any
@@ -32,6 +33,7 @@ def apply(service: str) -> None:
         _pass_over_waiting_feeds()
     if service == "triggerer":
         _hand_events_on_at_once()
+        _start_triggers_a_tick_sooner()
 
 
 def _free_slots_promptly() -> None:
@@ -160,3 +162,19 @@ def _hand_events_on_at_once() -> None:
             task.add_done_callback(sending.discard)
 
     TriggerRunner.run_trigger = run_and_tell  # type: ignore[method-assign]
+
+
+def _start_triggers_a_tick_sooner() -> None:
+    """New triggers are looked up after one tick and handed over at the next. A file would wait for both."""
+    from airflow.jobs.triggerer_job_runner import TriggerRunnerSupervisor, messages
+    from sqlalchemy.exc import SQLAlchemyError
+
+    handle = TriggerRunnerSupervisor._handle_request
+
+    def look_up_and_handle(self: Any, msg: Any, *args: Any, **kwargs: Any) -> None:
+        if isinstance(msg, messages.TriggerStateChanges) and not msg.events:
+            with suppress(SQLAlchemyError):  # the tick must be answered, and the main loop meets the same
+                self.load_triggers()
+        handle(self, msg, *args, **kwargs)
+
+    TriggerRunnerSupervisor._handle_request = look_up_and_handle  # type: ignore[method-assign]
