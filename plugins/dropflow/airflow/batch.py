@@ -8,7 +8,7 @@ from airflow.sdk import get_current_context
 from dropflow.store import StoredFile
 
 # The label is a value in the template, never the template, so `{{ 1 + 1 }}.csv` stays as it is.
-LABEL_TEMPLATE = "{{ drop_label | default(ti.map_index) }}"
+LABEL_TEMPLATE = "{{ drop_label }}"
 _MAX_LABEL = 250  # Airflow's column
 
 

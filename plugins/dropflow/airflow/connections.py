@@ -6,12 +6,10 @@ from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 
 from dropflow.errors import SettingsError
-from dropflow.settings import MAIN_CONNECTION
 
 if TYPE_CHECKING:
     from dropflow.ledger.warehouses import Warehouses
 
-WAREHOUSE_CONNECTION = MAIN_CONNECTION
 _OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
 
 

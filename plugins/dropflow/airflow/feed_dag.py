@@ -47,9 +47,9 @@ def feed_dags() -> list[DAG]:
     wanted = get_parsing_context().dag_id
     feed = feed_of_plain_dag(wanted) if wanted else None
     if feed and (bucket_of_store() or feed.folder.places.waiting.is_dir()):
-        return [_feed_dag(feed)]
+        return [feed_dag(feed)]
     feeds = _feeds_with_no_disk() if wanted and bucket_of_store() else known_feeds()
-    return [_feed_dag(feed) for feed in feeds if wanted in (None, feed.dag_id)]
+    return [feed_dag(feed) for feed in feeds if wanted in (None, feed.dag_id)]
 
 
 def _feeds_with_no_disk() -> list[Feed]:
@@ -59,7 +59,7 @@ def _feeds_with_no_disk() -> list[Feed]:
         return list(map(Feed, feed_names(warehouses.main)))
 
 
-def _feed_dag(feed: Feed) -> DAG:
+def feed_dag(feed: Feed) -> DAG:
     with DAG(
         feed.dag_id,
         dag_display_name=f"feed_{feed.name}",

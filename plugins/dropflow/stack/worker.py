@@ -1,11 +1,9 @@
-"""Additions to the Celery worker: preloaded imports, a sign of life, and the worker for the feeds."""
+"""Additions to the Celery worker: a sign of life, and the worker for the feeds."""
 
 import os
-import pkgutil
 import signal
 import time
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +11,10 @@ from airflow.sdk import conf
 from celery import bootsteps, signals
 from celery.worker import state
 
-from dropflow import pipeline
-from dropflow.airflow.internals import broker, command
+from dropflow.airflow.internals import broker
 from dropflow.stack.feed_worker import FeedWorker
 from dropflow.stack.settings import FEED_LANE
-
-# Each task is a fresh fork of the worker, and would otherwise import these again.
-PRELOADED = (
-    "dropflow.airflow.drop_task",
-    "dropflow.airflow.feed_dag",
-    "dropflow.stack.bundle",
-    *(module.name for module in pkgutil.iter_modules(pipeline.__path__, "dropflow.pipeline.")),
-)
+from dropflow.stack.warming import warm_up
 
 _ALIVE_FILE = Path("/tmp/worker-alive")  # read by docker/probe
 _BEAT_SECONDS = 5
@@ -36,10 +26,7 @@ Check = Callable[[bool], None]
 
 def prepare(arguments: list[str], *, report_liveness: bool) -> list[str]:
     """Return the arguments of `airflow celery worker`, in each process that is to run it."""
-    command.preload_for_tasks()
-    for module in PRELOADED:
-        import_module(module)
-
+    warm_up()
     checks: list[Check] = [_note_sign_of_life] if report_liveness else []
     if FEED_LANE in arguments:  # the feeds' worker, started again
         checks = [_EndWhenStuck()]
