@@ -72,9 +72,7 @@ ROWS = (
     Row("1M rows, load task", _MILLION, "raw COPY", Metric("rows-1m", "raw_copy_seconds")),
     Row("10M rows, load task", Metric("rows-10m", "task_seconds"), "1M rows", _MILLION),
     Row("10M rows, peak memory", Metric("rows-10m", "peak_mib"), "1M rows", Metric("rows-1m", "peak_mib")),
-    Row(
-        "Table after 30 replacements", Metric("replace", "last_mib"), "one", Metric("replace", "first_mib")
-    ),
+    Row("Table after 30 replacements", Metric("replace", "last_mib"), "one", Metric("replace", "first_mib")),
     Row("A killed worker, until its load runs again", Metric("killed-worker")),
     _versus("Chain of 3 tasks", "chain"),
     _versus("1,000 mapped tasks", "map-1000"),

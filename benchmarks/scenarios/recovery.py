@@ -35,9 +35,7 @@ def _kill_in_mid_load(side: Side, drop: Drop) -> float:
     with closing(psycopg.connect(side.dsn())) as holder:
         holder.execute("LOCK dropflow.files IN SHARE MODE")
         drop.advance()
-        wait_until(
-            lambda: side.metadata(_LOADS, f"feed_{drop.feed}", 1, drop.dropped_at), "the load"
-        )
+        wait_until(lambda: side.metadata(_LOADS, f"feed_{drop.feed}", 1, drop.dropped_at), "the load")
         killed_at = time.time()
         crash(*side.containers("worker"))
     return killed_at

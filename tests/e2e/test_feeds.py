@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.stack import wait_until
 
-USES = ("plain", "names", "a", "b", "merged", "paused", "typo", "gone", "undo", "held")
+USES = ("plain", "names", "a", "b", "merged", "paused", "typo", "gone", "undo", "held", "rests")
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +56,23 @@ def test_runs_of_one_and_two_files_and_a_cleared_run_of_none(stack, feeds):
     assert stack.sql(f"SELECT zip_code, count(*) FROM {feed} GROUP BY 1") == [("00501", 3)]
     assert stack.files_in("archive", feed) == ["one.csv", "three.csv", "two.csv"]
     assert stack.make("sql", Q=f"select $$a'b$$ as t, count(*) from {feed}").stdout == "t,count\na'b,3\n"
+
+
+def test_the_scheduler_passes_over_a_waiting_feed_until_a_file_is_renamed_into_it(stack, feeds):
+    feed, dag_id, run_id = feeds.rests, f"feed_{feeds.rests}", next_run(stack, feeds.rests)
+    query = "SELECT last_scheduling_decision FROM dag_run WHERE dag_id = %s AND run_id = %s"
+    stack.metadata(
+        "UPDATE dag_run SET last_scheduling_decision = now() WHERE dag_id = %s AND run_id = %s",
+        dag_id,
+        run_id,
+    )
+    examined = stack.metadata(query, dag_id, run_id)
+    assert stack.finish("double_static", stack.trigger("double_static")) == "success"
+    assert stack.metadata(query, dag_id, run_id) == examined
+
+    stack.drop(feed, "a.part", "n\n1\n").rename(stack.data / "feeds" / feed / "a.csv")
+    assert stack.finish(dag_id, run_id) == "success"
+    assert stack.ledger(feed) == [("a.csv", "loaded", 1)]
 
 
 def test_any_file_name_stays_text(stack, feeds):

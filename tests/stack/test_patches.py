@@ -4,6 +4,8 @@ import inspect
 
 import airflow
 from airflow.jobs.scheduler_job_runner import SchedulerJobRunner
+from airflow.jobs.triggerer_job_runner import TriggerRunner, TriggerRunnerSupervisor
+from airflow.models.dagrun import DagRun
 from airflow.sdk.execution_time import task_runner
 from airflow.sdk.execution_time.supervisor import ActivitySubprocess
 
@@ -46,4 +48,20 @@ def test_the_supervisor_still_beats_twice_at_the_start():
 def test_a_task_still_builds_its_own_validators():
     assert "TypeAdapter(JsonValue)" in inspect.getsource(task_runner._serialize_rendered_fields), (
         "See if _build_validators_once can go."
+    )
+
+
+def test_the_scheduler_still_examines_runs_that_only_wait():
+    query = inspect.getsource(DagRun.get_running_dag_runs_to_examine)
+    assert "deferred" not in query.lower(), "See if _pass_over_waiting_feeds can go."
+
+
+def test_the_triggerer_still_hands_events_on_once_a_second():
+    assert "move_on_after(1)" in inspect.getsource(TriggerRunner.arun), "Remove _hand_events_on_at_once."
+
+
+def test_the_triggerer_still_looks_triggers_up_before_it_waits():
+    turn = inspect.getsource(TriggerRunnerSupervisor.run_once)
+    assert turn.index("load_triggers") < turn.index("_service_subprocess"), (
+        "See if _start_triggers_a_tick_sooner can go."
     )

@@ -4,7 +4,10 @@ import threading
 
 import pytest
 
+from dropflow.airflow import trigger as triggers
 from dropflow.airflow.trigger import DropTrigger
+from dropflow.sources.readiness import stamp
+from tests.support.stack import wait_until
 
 
 @pytest.fixture
@@ -46,3 +49,45 @@ def test_the_event_loop_runs_on_while_a_look_hangs(data, monkeypatch):
 
     monkeypatch.setattr(os, "scandir", scandir_on_a_hung_mount)
     assert asyncio.run(release_from_the_loop()).payload["error"] is None
+
+
+def after_a_quiet_look(change, monkeypatch):
+    """The event that follows the change, from a trigger whose own next look is an hour away."""
+    rests, rest = [], triggers._rest
+
+    def noting_rest(seconds, *args, **kwargs):
+        rests.append(seconds)
+        return rest(seconds, *args, **kwargs)
+
+    async def run():
+        trigger = DropTrigger(watch={"path": "feeds/sales"}, poke_interval=1)
+        wait_until(lambda: trigger._changes()._inode, "the first poll, which calls for a look", interval=0.01)
+        event = asyncio.ensure_future(first_event(trigger))
+        await asyncio.to_thread(wait_until, lambda: rests, "the first look", interval=0.01)
+        assert set(rests) == {3600}
+        change()
+        return (await event).payload
+
+    monkeypatch.setattr(triggers, "_QUIET_SECONDS", 3600)
+    monkeypatch.setattr(triggers, "_rest", noting_rest)
+    return asyncio.run(run())
+
+
+def test_a_quiet_folder_is_not_listed_until_a_file_is_renamed_into_it(data, monkeypatch):
+    (data / "a.csv").write_text("a\n1\n")
+    dropped = data / "feeds" / "sales" / "a.csv"
+    payload = after_a_quiet_look(lambda: (data / "a.csv").rename(dropped), monkeypatch)
+    assert payload == {"error": None, "renamed": [stamp(dropped.stat())]}
+
+
+def test_new_settings_wake_a_quiet_feed(data, monkeypatch):
+    (data / "sales.yaml").write_text("pattern: '*.tsv'\n")
+    (data / "feeds" / "sales" / "a.csv").write_text("a\n1\n")
+    payload = after_a_quiet_look((data / "sales.yaml").unlink, monkeypatch)
+    assert payload == {"error": None, "renamed": []}
+
+
+def test_a_quiet_feed_goes_red_when_its_folder_has_gone(data, monkeypatch):
+    monkeypatch.setattr(triggers, "_ERROR_GRACE_SECONDS", 0)
+    payload = after_a_quiet_look((data / "feeds" / "sales").rmdir, monkeypatch)
+    assert "Create the folder" in payload["error"]

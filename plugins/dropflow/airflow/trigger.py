@@ -73,9 +73,10 @@ class DropTrigger(BaseTrigger):
         watch, feed = self.watch, self.watch.feed
         if watch.remote or not (events := listener()):
             return None
+        top = watch.folder.places.waiting
         # A retry puts files in processing/, and new settings can make a file wanted.
         beside = [watch.folder.places.processing, *([feed.settings_path] if feed else [])]
-        return events.changes(watch, watch.folder.places.waiting, beside)
+        return events.changes((watch, top), top, beside)
 
     def _event_or_pause(self, changes: FolderChanges | None) -> TriggerEvent | float:
         try:

@@ -69,17 +69,19 @@ class FolderChanges:
         return frozenset(self._renamed.copy().values())
 
     def _walk(self) -> bool:
-        self._is_local, found, pending = linux.is_local(self._top), {}, [str(self._top)]
+        self._is_local, pending = linux.is_local(self._top), [str(self._top)]
+        found: set[int] = set()
         try:
             while pending and len(found) <= _MOST_SUBFOLDERS:
                 folder = pending.pop()
                 descriptor = self._listener.watch(folder, self)
-                found[descriptor] = self._folders[descriptor] = folder
+                self._folders[descriptor] = folder
+                found.add(descriptor)
                 with os.scandir(folder) as listing:
                     subfolders = (entry for entry in listing if entry.is_dir(follow_symlinks=False))
                     pending += [entry.path for entry in subfolders if not self._rules.skips(entry.name)]
         finally:
-            self._unwatch(self._folders.keys() - found.keys())
+            self._unwatch(set(self._folders) - found)
         return self._is_local and not pending
 
     def _unwatch(self, descriptors: set[int]) -> None:

@@ -53,7 +53,7 @@ def test_rules_follow_the_settings(tmp_path):
     (tmp_path / "orders.yaml").write_text("mode: replace\ndone_marker: .ok\n")
     assert Feed("orders").dag_id == "feed_orders"
     assert Feed("orders").rules() == Rules(done_marker=".ok", in_order=True)
-    assert Feed("x" * 255).rules() == Rules(in_order=False)
+    assert Feed("x" * 255).rules() == Rules(in_order=False, trusts_senders=True)
 
 
 def test_the_triggerer_imports_nothing_heavy():
