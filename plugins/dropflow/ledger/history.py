@@ -26,11 +26,12 @@ class History:
     # By name
 
     def names_seen_before(self, names: Sequence[str]) -> set[str]:
+        # The order picks the index by name. For a feed with no statistics, any would seem as good.
         query = """
             SELECT new.name FROM unnest(%(names)s::text[]) AS new (name), LATERAL (
                 SELECT FROM dropflow.files AS old
                 WHERE feed = %(feed)s AND hashtext(old.name) = hashtext(new.name) AND old.name = new.name
-                LIMIT 1
+                ORDER BY old.seen_at LIMIT 1
             ) AS found
         """
         return {name for (name,) in rows.run(self.connection, query, feed=self.feed, names=list(names))}
