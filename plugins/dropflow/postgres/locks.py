@@ -9,7 +9,7 @@ from psycopg import errors
 from dropflow.postgres.connection import SILENCE_SECONDS, Connection
 
 # No Postgres timeout ends a COPY whose client is frozen, since its kernel still answers keepalives.
-# A live worker has its data at hand before it starts one, so whoever is kept waiting ends a silent one.
+# A live worker has its data at hand throughout one, so whoever is kept waiting ends a silent one.
 _END_FROZEN_HOLDERS = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE datname = current_database() AND usename = current_user

@@ -1,14 +1,17 @@
 """Arrow batches into tables, by COPY."""
 
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.csv
 from psycopg import sql
 
+from dropflow.errors import BadFile
 from dropflow.postgres import Connection
+from dropflow.warehouse.copy_queue import PIECE_BYTES, CopyQueue
 from dropflow.warehouse.tables import OWN_COLUMNS, column_list
 
 # Postgres reads its text format faster than CSV. Arrow writes it for cells that need no escape.
@@ -16,33 +19,30 @@ _TEXT = "FORMAT text, NULL ''"
 # Arrow quotes every string and writes nothing for a null, as Postgres's CSV format expects. So a cell
 # that reads \N or \. is data like any other.
 _CSV = "FORMAT csv"
+_ROWS_AT_ONCE = 4096
 _WRITE = {
-    _TEXT: pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none"),
-    _CSV: pyarrow.csv.WriteOptions(include_header=False),
+    _TEXT: pyarrow.csv.WriteOptions(
+        include_header=False, delimiter="\t", quoting_style="none", batch_size=_ROWS_AT_ONCE
+    ),
+    _CSV: pyarrow.csv.WriteOptions(include_header=False, batch_size=_ROWS_AT_ONCE),
 }
-_SEND_AT_BYTES = 512 * 1024
 
 
 class Copier:
-    """Gathers rows, so that many small files share one COPY. The server stores some while we read more.
-
-    A COPY has all its data at hand when it starts, and only its end waits for the server. So libpq never
-    buffers a whole file, and a COPY that is long about it means a frozen worker, which `locks` relies on.
-    """
+    """Gathers rows, so that many small files are written out together and share one COPY."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._sender = ThreadPoolExecutor(max_workers=1)
-        self._sending: Future[None] | None = None
-        self._target: tuple[sql.Identifier, Sequence[str], str] | None = None
-        self._gathered: list[bytes] = []
+        self._queue = CopyQueue(connection)
+        self._target: tuple[sql.Identifier, Sequence[str]] | None = None
+        self._form = _TEXT
+        self._gathered: list[pa.RecordBatch] = []
         self._gathered_bytes = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._sender.shutdown()
+        self._queue.close()
 
     def add(
         self,
@@ -53,41 +53,47 @@ class Copier:
         after_row: int,
     ) -> int:
         """Returns the number of rows. They are in the table only after `flush`."""
-        rows, form = 0, self._target[2] if self._target else _TEXT
-        for batch in batches:
-            form, data = _written(_numbered(batch, load_id, after_row + rows), form)
-            if self._target != (table, columns, form):
-                self._send_gathered()
-                self._target = table, columns, form
-            self._gathered.append(data)
-            self._gathered_bytes += len(data)
-            rows += batch.num_rows
-            if self._gathered_bytes >= _SEND_AT_BYTES:
-                self._send_gathered()
+        if self._target != (table, columns):
+            self._send_gathered()
+            self._target = table, columns
+        rows = 0
+        try:
+            for batch in batches:
+                self._gathered.append(_numbered(batch, load_id, after_row + rows))
+                self._gathered_bytes += self._gathered[-1].get_total_buffer_size()
+                rows += batch.num_rows
+                if self._gathered_bytes >= PIECE_BYTES:
+                    self._send_gathered()
+        except BadFile:
+            self._queue.wait()  # a fault in the rows before comes first, however far behind the server is
+            raise
         return rows
 
     def flush(self) -> None:
         self._send_gathered()
-        self._wait()
-
-    def _wait(self) -> None:
-        sending, self._sending = self._sending, None
-        if sending:
-            sending.result()
+        self._queue.wait()
 
     def _send_gathered(self) -> None:
-        if self._gathered and self._target:
-            data = b"".join(self._gathered)
-            self._gathered, self._gathered_bytes = [], 0
-            self._wait()
-            self._sending = self._sender.submit(self._copy, *self._target, data)
+        batches, self._gathered, self._gathered_bytes = self._gathered, [], 0
+        if not (batches and self._target):
+            return
+        table, columns = self._target
+        for form, pieces in groupby(self._pieces(batches), key=itemgetter(0)):
+            statement = sql.SQL("COPY {} ({}) FROM STDIN ({})").format(
+                table, column_list([*OWN_COLUMNS, *columns]), sql.SQL(form)
+            )
+            self._queue.put(statement, b"".join(piece for _, piece in pieces))
 
-    def _copy(self, table: sql.Identifier, columns: Sequence[str], form: str, data: bytes) -> None:
-        statement = sql.SQL("COPY {} ({}) FROM STDIN ({})").format(
-            table, column_list([*OWN_COLUMNS, *columns]), sql.SQL(form)
-        )
-        with self._connection.cursor() as cursor, cursor.copy(statement) as copy:
-            copy.write(memoryview(data))
+    def _pieces(self, batches: Sequence[pa.RecordBatch]) -> Iterator[tuple[str, bytes]]:
+        """As text up to the first batch that does not allow it, and as CSV from there on."""
+        if (piece := _written(batches, self._form)) is not None:
+            yield self._form, piece
+        elif len(batches) > 1:
+            for batch in batches:
+                yield from self._pieces([batch])
+        else:
+            self._form = _CSV
+            yield from self._pieces(batches)
 
 
 def _numbered(batch: pa.RecordBatch, load_id: int, after_row: int) -> pa.RecordBatch:
@@ -96,14 +102,15 @@ def _numbered(batch: pa.RecordBatch, load_id: int, after_row: int) -> pa.RecordB
     return pa.record_batch([*own, *batch.columns], [*OWN_COLUMNS, *batch.schema.names])
 
 
-def _written(batch: pa.RecordBatch, form: str) -> tuple[str, bytes]:
-    """In that form if the cells allow it, and otherwise as CSV."""
+def _written(batches: Sequence[pa.RecordBatch], form: str) -> bytes | None:
+    """None if a cell needs an escape that the form lacks, or the batches do not go together."""
     sink = pa.BufferOutputStream()
     try:
-        pyarrow.csv.write_csv(batch, sink, _WRITE[form])
+        rows = pa.concat_batches(batches) if len(batches) > 1 else batches[0]
+        pyarrow.csv.write_csv(rows, sink, _WRITE[form])
     except pa.ArrowInvalid:
-        if form == _CSV:
+        if form == _CSV and len(batches) == 1:
             raise
-        return _written(batch, _CSV)
-    data = sink.getvalue().to_pybytes()
-    return _written(batch, _CSV) if form == _TEXT and b"\\" in data else (form, data)
+        return None
+    data: bytes = sink.getvalue().to_pybytes()
+    return None if form == _TEXT and b"\\" in data else data
