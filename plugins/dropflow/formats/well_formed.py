@@ -4,6 +4,7 @@ Arrow forgives bad quoting and knows no line numbers, so it gets only the pieces
 """
 
 import csv
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -62,12 +63,19 @@ def split_columns(
 
 def _split_small(piece: bytes, separator: str, width: int) -> list[pa.Array] | None:
     between = separator.encode()
-    lines = piece.splitlines()
-    if {line.count(between) for line in lines} != {width - 1}:
+    lines = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in piece else piece
+    lines = lines.removesuffix(b"\n")
+    frame = lines.translate(None, _all_bytes_but(between + b"\n")) + b"\n"
+    if frame != (between * (width - 1) + b"\n") * (len(frame) // width):
         return None
-    cells = between.join(lines).split(between)
-    values = [cell or None for cell in cells] if b"" in cells else cells
+    cells = lines.replace(b"\n", between).split(between)
+    values = cells if all(cells) else [cell or None for cell in cells]
     return [pa.array(values[position::width], pa.binary()).view(pa.string()) for position in range(width)]
+
+
+@cache
+def _all_bytes_but(kept: bytes) -> bytes:
+    return bytes(range(256)).translate(None, kept)
 
 
 def _parse_small(piece: bytes, dialect: Dialect, width: int) -> list[pa.Array] | None:
