@@ -6,6 +6,10 @@ import signal
 
 import pytest
 
+from dropflow.ledger.history import History
+from dropflow.pipeline.incoming import Incoming
+from tests.warehouse.rig import Rig
+
 
 def claim_all(orders, texts):
     return [orders.claim(text, f"{number}.csv") for number, text in enumerate(texts)]
@@ -20,6 +24,27 @@ def test_many_small_files_take_few_transactions(orders):
     assert transactions(orders) == 3
     joined = orders.sql("SELECT name, n, _row FROM orders JOIN dropflow.files ON load_id = _load_id")
     assert sorted(joined) == sorted((f"{n}.csv", str(n), row) for n in range(150) for row in (1, 2))
+
+
+def test_the_files_that_make_a_table_are_opened_once(orders, monkeypatch):
+    opened, real = [], Incoming.open
+    monkeypatch.setattr(Incoming, "open", lambda file, stack: opened.append(file) or real(file, stack))
+    orders.run(*claim_all(orders, (f"n\n{number}\n" for number in range(5))))
+    assert len(opened) == 5
+
+
+def test_a_feed_that_the_statistics_do_not_know_looks_names_up_without_reading_its_entries(orders):
+    orders.load("n\n0\n")
+    orders.sql("ALTER TABLE dropflow.files SET (autovacuum_enabled = off)")
+    for feed in (Rig("other", orders.dsn), Rig("newer", orders.dsn)):
+        orders.sql("ANALYZE dropflow.files")
+        for number in range(300):
+            feed.drop(f"n\n{number}\n", f"{number}.csv")
+        feed.run_feed()
+    read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'files'"
+    with orders.warehouses() as warehouses, (ledger := warehouses.main).transaction():
+        assert History(ledger, "newer", "").names_seen_before(["7.csv", "new.csv"]) == {"7.csv"}
+        assert ledger.execute(read).fetchone()[0] < 10
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -13,6 +13,7 @@ _OF_NAME = "hashtext(name) = hashtext(%(name)s) AND name = %(name)s"
 # A retried file has a newer entry that stands for it.
 _NOT_RETRIED = "(retried_at IS NULL OR superseded_by IS NOT NULL)"
 _FILES_TO_LEARN_FROM = 3
+_SIZES_TO_COMPARE = 5_000
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,18 @@ class History:
         whole = self._select(f"{IN_EFFECT} AND sha256 = ANY (%(hashes)s) AND bytes_before = 0", hashes=hashes)
         where = f"{IN_EFFECT} AND bytes_before > 0 AND bytes_before + bytes = ANY (%(sizes)s::bigint[])"
         return whole + self._select(where, sizes=sizes)
+
+    def may_have_size(self, size: int) -> bool:
+        """False only if no load in effect is of this size. No index tells, so only so many are looked at."""
+        query = f"""
+            SELECT FROM (
+                SELECT bytes_before + bytes AS size FROM dropflow.files
+                WHERE feed = %(feed)s AND {IN_EFFECT} LIMIT %(limit)s
+            ) AS loads HAVING count(*) = %(limit)s OR bool_or(size = %(size)s)
+        """
+        return bool(
+            rows.run(self.connection, query, feed=self.feed, size=size, limit=_SIZES_TO_COMPARE).rowcount
+        )
 
     def latest(self) -> Entry | None:
         return self._first(f"{IN_EFFECT} ORDER BY began_at DESC, bytes_before DESC, load_id DESC")

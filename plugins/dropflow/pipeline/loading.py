@@ -37,7 +37,7 @@ from dropflow.settings import FeedSettings
 from dropflow.store import StoredFile
 from dropflow.warehouse.after_load import run_after_load
 from dropflow.warehouse.copying import Copier
-from dropflow.warehouse.tables import Target
+from dropflow.warehouse.tables import Target, any_exists
 from dropflow.warehouse.vacuuming import vacuum, worth_vacuuming
 
 log = logging.getLogger(__name__)
@@ -105,7 +105,10 @@ class _Batch:
         if files:
             recall_if_needed(self._connection, self._feed, self._settings_of(files[0].claim))
             self._let_the_first_file_go_first(files[0])
-        queue = deque(self._groups(files))
+        alone = files[:1] if self._will_make_the_table(files) else []
+        queue = deque(
+            [*(_Group([file], is_alone=True) for file in alone), *self._groups(files[len(alone) :])]
+        )
         while queue:
             queue.extendleft(reversed(self._try(queue.popleft())))
 
@@ -149,9 +152,20 @@ class _Batch:
         """A feed judges every file by those before it, so its oldest one should make the table."""
         deadline = time.monotonic() + _FIRST_FILE_SECONDS
         while time.monotonic() < deadline and not memory.all_tables(self._connection, self._feed.name):
-            if min(self._store.claimed_keys(), default=own_first.file.key) >= own_first.file.key:
+            if self._is_oldest(own_first):
                 return
-            time.sleep(0.02)
+            time.sleep(0.01)
+
+    def _will_make_the_table(self, files: Sequence[Incoming]) -> bool:
+        """Whether the first will. A try would show that too, but only after reading all of its group."""
+        if len(files) < 2 and all(file.file.size <= _SMALL_FILE_BYTES for file in files):
+            return False
+        target = Target(self._feed.name, files[0].entry.target)
+        suffixes = {"", *memory.of_tables(self._connection, target.feed, target.named)}
+        return not any_exists(self._connection, target, suffixes) and self._is_oldest(files[0])
+
+    def _is_oldest(self, file: Incoming) -> bool:
+        return min(self._store.claimed_keys(), default=file.file.key) >= file.file.key
 
     def _groups(self, files: Sequence[Incoming]) -> Iterator[_Group]:
         # By name, since a file must see the entry of the last one of its name.
@@ -178,7 +192,7 @@ class _Batch:
         for file in group.files:
             if file.entry.name in self._sent_back:  # it may be the rest of the one that waits again
                 self._release(file)
-        present = self._store.claimed_among([file.file.key for file in group.files])
+        present = self._store.still_claimed([file.file for file in group.files])
         counted = claims.start_try(self._connection, [file.key for file in present])
         by_key = {claim.claim_key: claim for claim in counted}
         files = [file for file in group.files if file.file.key in by_key]
@@ -198,7 +212,12 @@ class _Batch:
             return []
         with ExitStack() as open_files:
             try:
-                self._load(group, open_files)
+                try:
+                    self._load(group, open_files)
+                except Exception:
+                    for file in files:
+                        file.wait_for_hash()  # an entry in quarantine has one too
+                    raise
                 return []
             except BaseException as error:
                 return self._after(error, group)
@@ -240,10 +259,10 @@ class _Batch:
             claims.end_try(connection, [file.file.key for file in files], counts=counts, problem=problem)
 
     def _load(self, group: _Group, open_files: ExitStack) -> None:
-        opened = []
+        streams = []
         for self._in_hand, file in enumerate(group.files):
             file.opened = None
-            opened.append(file.open(open_files))
+            streams.append(file.open(open_files))
         self._in_hand = 0
         drafts, settings = [file.entry for file in group.files], self._settings_of(group.files[0].claim)
         with self._transaction(group), kept_alive(self._connection), Copier(self._connection) as copier:
@@ -258,7 +277,7 @@ class _Batch:
             )
             loaded = []
             for self._in_hand, file in enumerate(group.files):
-                loaded.append(FileLoad(within, file, opened[self._in_hand]).run())
+                loaded.append(FileLoad(within, file, streams[self._in_hand]).run())
             copier.flush()
             self._record(group.files, loaded)
             if any(entry.state == "loaded" and not entry.reason for entry in loaded):
@@ -292,7 +311,9 @@ class _Batch:
     @contextmanager
     def _transaction(self, group: _Group) -> Iterator[None]:
         drafts, scope = [file.entry for file in group.files], feed_scope(self._feed.name)
-        names = [name for each in drafts for name in (f"name {each.name}", f"content {each.sha256}")]
+        names = [
+            name for file in group.files for name in (f"name {file.entry.name}", f"content {file.likeness}")
+        ]
         with locked_transaction(self._connection, scope, *names, exclusive=group.is_alone):
             if entries.by_keys(self._connection, [draft.claim_key for draft in drafts]):
                 raise _Moved

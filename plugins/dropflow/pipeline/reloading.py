@@ -118,13 +118,13 @@ def _load_again(
     incoming = Incoming(claim, file, draft, Reading.ALL_ROWS if settings.max_bad_rows else Reading.NEW_BYTES)
     try:
         with ExitStack() as stack:
-            opened = incoming.open(stack)
-            if draft.sha256 != former.sha256:
+            stream = incoming.open(stack)
+            if incoming.wait_for_hash() != former.sha256:
                 raise BadFile("The archived file is not as it came.")
             within = Transaction(
                 connection, feed, settings, scratch, [draft], copier, is_alone=True, is_replay=True
             )
-            entry = FileLoad(within, incoming, opened).run()
+            entry = FileLoad(within, incoming, stream).run()
             copier.flush()
     except Exception as error:
         if not (fault := blame.fault_of_file(error)):

@@ -22,7 +22,6 @@ from dropflow.pipeline.sampling import Sampler, abridged
 from dropflow.pipeline.transaction import Transaction
 from dropflow.pipeline.watchdog import watched
 from dropflow.pipeline.writing import MERGE_INSTEAD, FileWriter
-from dropflow.store import OpenFile
 from dropflow.warehouse import stored_rows
 
 # The other answers need no note: a loaded file teaches the feed its columns and its line end.
@@ -32,7 +31,7 @@ _ANSWERS_TO_KEEP: tuple[Question, ...] = ("empty", "resend")
 class FileLoad:
     """Works inside the transaction, and leaves it to the caller to record the entry and commit."""
 
-    def __init__(self, transaction: Transaction, incoming: Incoming, opened: OpenFile) -> None:
+    def __init__(self, transaction: Transaction, incoming: Incoming, stream: BinaryIO) -> None:
         self._within = transaction
         self._connection = transaction.connection
         self._history = transaction.history
@@ -41,7 +40,7 @@ class FileLoad:
         self._incoming = incoming
         self._first_bad_row: bad_rows.BadRow | None = None
         self._is_name_known = incoming.entry.name in transaction.names_seen_before
-        self._content = self._unpack(opened)
+        self._content = self._unpack(stream)
         self._entry = replace(
             incoming.entry, settings=transaction.reading_settings, questions=incoming.claim.accepted
         )
@@ -60,6 +59,7 @@ class FileLoad:
         else:
             self._load()
             self._within.alike.append(entry)
+        entry.sha256 = self._incoming.wait_for_hash()
         self._settle_quarantined_starts()
         answers = [each for each in self._incoming.claim.accepted if each in _ANSWERS_TO_KEEP]
         if answers and not self._within.is_replay:
@@ -68,9 +68,9 @@ class FileLoad:
 
     # Unpack
 
-    def _unpack(self, opened: OpenFile) -> Content:
+    def _unpack(self, stream: BinaryIO) -> Content:
         incoming, draft = self._incoming, self._incoming.entry
-        content = Content(draft.name, opened.stream, draft.bytes, self._within.store, self._history)
+        content = Content(draft.name, stream, draft.bytes, self._within.store, self._history)
         if self._is_name_known:
             content = joined_if_resumed(content, self._sampler(), draft, self._is_more_of)
         incoming.previous = content.previous
@@ -107,6 +107,10 @@ class FileLoad:
         entry = self._entry
         if self._content.previous or "duplicate" in self._incoming.claim.accepted:
             return None
+        if not entry.sha256:
+            if not self._history.may_have_size(entry.bytes):
+                return None  # so its rows need not wait for its hash
+            entry.sha256 = self._incoming.wait_for_hash()
         if entry.mode == "append":
             candidates = self._within.alike
         else:

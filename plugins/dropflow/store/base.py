@@ -30,6 +30,10 @@ class StoreOf(ABC, Generic[File]):
     @abstractmethod
     def claimed_among(self, keys: Collection[str]) -> Sequence[File]: ...
 
+    def still_claimed(self, files: Sequence[File]) -> Sequence[File]:
+        """Those of these claimed files that have not moved since they were looked up."""
+        return self.claimed_among([file.key for file in files])
+
     @abstractmethod
     def all_quarantined(self) -> Sequence[File]: ...
 

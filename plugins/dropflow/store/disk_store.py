@@ -6,7 +6,7 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -57,6 +57,9 @@ class DiskStore(StoreOf[DiskFile]):
 
     def claimed_among(self, keys: Collection[str]) -> list[DiskFile]:
         return list(filter(None, map(self.claimed, keys)))
+
+    def still_claimed(self, files: Sequence[DiskFile]) -> list[DiskFile]:
+        return [file for file in files if os.path.isfile(file.path) or self.claimed(file.key)]
 
     def all_quarantined(self) -> list[DiskFile]:
         return list(filter(None, map(self.quarantined, _keys_in(self.places.quarantine))))

@@ -120,6 +120,12 @@ def describe(connection: Connection, target: Target, suffix: str, *, is_ours: bo
     )
 
 
+def any_exists(connection: Connection, target: Target, suffixes: Iterable[str]) -> bool:
+    query = "SELECT FROM pg_tables WHERE schemaname = %s AND tablename = ANY (%s)"
+    names = [target.table(suffix).name for suffix in suffixes]
+    return bool(connection.execute(query, (target.table().schema, names)).rowcount)
+
+
 def add_columns(
     connection: Connection, table: Table, columns: Iterable[str], types: Mapping[str, str], load_id: int
 ) -> None:
