@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dropflow.airflow.connections import open_warehouses
-from dropflow.airflow.watch import MAX_FILES, WAKE_SECONDS, Watch, settles_soon
+from dropflow.airflow.taking import claim_in_folder
+from dropflow.airflow.watch import WAKE_SECONDS, Watch, settles_soon
 from dropflow.files import disk
 from dropflow.settings import SourceSettings
 from dropflow.sources import Rules
@@ -85,16 +86,10 @@ def _work(watch: Watch, rules: Rules, files: Sequence[object]) -> Hashable | Non
 
 def _claim_and_ship(watch: Watch, rules: Rules, bucket: "Bucket") -> str | None:
     """No task may see this folder, so the claim is made here."""
-    from dropflow.pipeline.claiming import claim_for_feed, claim_without_ledger
     from dropflow.pipeline.shipping import ship_claimed
 
     ship_claimed(watch.folder.places, bucket)
-    ready = watch.gather(rules).ready[: max(0, MAX_FILES - len(watch.store.claimed_keys()))]
-    if feed := watch.feed:
-        with _warehouses() as warehouses:
-            claim_for_feed(warehouses, feed, rules, ready)
-    else:
-        claim_without_ledger(watch.folder, rules, ready)
+    claim_in_folder(watch, rules, _warehouses)
     return ship_claimed(watch.folder.places, bucket)
 
 

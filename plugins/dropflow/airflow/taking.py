@@ -1,6 +1,7 @@
 """The task's half of a watch: the files that are now its run's to handle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,9 +9,11 @@ from dropflow.airflow.connections import open_warehouses
 from dropflow.airflow.watch import MAX_FILES, Watch
 from dropflow.feeds import Feed, rules_of
 from dropflow.settings import SourceSettings
+from dropflow.sources import Rules
 from dropflow.store import StoredFile, bucket_of_store
 
 if TYPE_CHECKING:
+    from dropflow.ledger.warehouses import Warehouses
     from dropflow.pipeline.fetching import Fetched
 
 # The pipeline is imported in the functions, so that parsing the DAGs does not load Postgres's client.
@@ -24,21 +27,28 @@ class Taken:
 
 def take(watch: Watch, renamed: Sequence[str] = ()) -> Taken:
     """:param renamed: the stamps of the files that the trigger saw renamed into place."""
-    from dropflow.pipeline.claiming import claim_for_feed, claim_without_ledger
-
     if not is_claimed_by_task(watch):
         if watch.feed:
             return _for_feed(watch.feed)
         return Taken(_from_server(watch, watch.remote) if watch.remote else watch.store.all_claimed())
     rules = watch.as_set_up()[0].with_renamed(renamed)
+    return Taken(claim_in_folder(watch, rules, open_warehouses), rules.in_order)
+
+
+def claim_in_folder(
+    watch: Watch, rules: Rules, opened: Callable[[], AbstractContextManager["Warehouses"]]
+) -> Sequence[StoredFile]:
+    """The files that are ready, with those that earlier runs left claimed."""
+    from dropflow.pipeline.claiming import claim_for_feed, claim_without_ledger
+
     ready, left_claimed = watch.gather(rules).ready, len(watch.store.claimed_keys())
     if not (ready or left_claimed):
-        return Taken()
+        return []
     ready = ready[: max(0, MAX_FILES - left_claimed)]
     if not watch.feed:
-        return Taken(claim_without_ledger(watch.folder, rules, ready))
-    with open_warehouses() as warehouses:
-        return Taken(claim_for_feed(warehouses, watch.feed, rules, ready), rules.in_order)
+        return claim_without_ledger(watch.folder, rules, ready)
+    with opened() as warehouses:
+        return claim_for_feed(warehouses, watch.feed, rules, ready)
 
 
 def is_claimed_by_task(watch: Watch) -> bool:
