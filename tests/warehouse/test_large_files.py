@@ -40,10 +40,8 @@ def test_an_entry_has_the_hash_and_size_of_all_of_its_file(orders, size, end, st
     assert (entry.state, entry.bytes, entry.sha256) == (state, size, hashlib.sha256(content).hexdigest())
 
 
-@pytest.mark.parametrize("sizes_to_compare", [1, 100])
 @pytest.mark.parametrize("mode", ["append", "replace"])
-def test_only_equal_content_is_a_duplicate(orders, monkeypatch, mode, sizes_to_compare):
-    monkeypatch.setattr(history, "_SIZES_TO_COMPARE", sizes_to_compare)
+def test_only_equal_content_is_a_duplicate(orders, mode):
     orders.configure(f"mode: {mode}")
     contents = [export(rows=ROWS - 1), export("y"), export("z"), export("z")]
     states = [orders.send(content, f"{number}.csv") for number, content in enumerate(contents)]
@@ -51,6 +49,13 @@ def test_only_equal_content_is_a_duplicate(orders, monkeypatch, mode, sizes_to_c
     with orders.warehouses() as warehouses:
         reload(warehouses, orders.feed)
     assert orders.states() == states
+
+
+def test_a_duplicate_is_found_among_more_loads_than_are_compared_by_size(orders, monkeypatch):
+    monkeypatch.setattr(history, "_SIZES_TO_COMPARE", 1)
+    contents = [export(), export(rows=ROWS - 1)] * 2
+    states = [orders.send(content, f"{number}.csv") for number, content in enumerate(contents)]
+    assert states == ["loaded", "loaded", "duplicate", "duplicate"]
 
 
 def test_equal_files_at_once_load_once(orders):

@@ -8,7 +8,6 @@ import pytest
 
 from dropflow.ledger.history import History
 from dropflow.pipeline.incoming import Incoming
-from tests.warehouse.rig import Rig
 
 
 def claim_all(orders, texts):
@@ -35,12 +34,16 @@ def test_the_files_that_make_a_table_are_opened_once(orders, monkeypatch):
 
 def test_a_feed_that_the_statistics_do_not_know_looks_names_up_without_reading_its_entries(orders):
     orders.load("n\n0\n")
+    add_entries = """
+        INSERT INTO dropflow.files
+            (feed, name, claim_key, state, mode, rows, bytes, arrived_at, seen_at, began_at)
+        SELECT '{0}', n || '.csv', '{0}' || n, 'loaded', 'append', 1, 1, now(), now(), now()
+        FROM generate_series(1, {1}) AS n;
+    """
     orders.sql("ALTER TABLE dropflow.files SET (autovacuum_enabled = off)")
-    for feed in (Rig("other", orders.dsn), Rig("newer", orders.dsn)):
-        orders.sql("ANALYZE dropflow.files")
-        for number in range(300):
-            feed.drop(f"n\n{number}\n", f"{number}.csv")
-        feed.run_feed()
+    orders.sql(
+        add_entries.format("other", 3_000) + "ANALYZE dropflow.files;" + add_entries.format("newer", 300)
+    )
     read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'files'"
     with orders.warehouses() as warehouses, (ledger := warehouses.main).transaction():
         assert History(ledger, "newer", "").names_seen_before(["7.csv", "new.csv"]) == {"7.csv"}
