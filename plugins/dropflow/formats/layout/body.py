@@ -128,17 +128,17 @@ class _Body:
         masks += [
             pc.match_substring(lead, each, ignore_case=True)
             for each in self._header_leads
-            if each and each.encode().lower() in lowered
+            if each and _holds(lowered, each.encode().lower())
         ]
         seeks_totals = self._settings.footer_rows != 0 and bool(self._profile.figures)
         seeks_totals &= len(self._totals.data_labels) < _MAX_DATA_LABELS
-        if seeks_totals and any(hint in lowered for hint in totals.LABEL_HINTS):
+        if seeks_totals and any(_holds(lowered, hint) for hint in totals.LABEL_HINTS):
             labelled = pc.match_substring_regex(lead, totals.LABEL)
             data = pa.array(self._totals.data_labels, pa.string())
             masks.append(pc.and_not(labelled, pc.is_in(lead, data)))
-        if b"# " in text:
+        if _holds(text, b"# "):
             masks.append(pc.starts_with(lead, "# "))
-        if b"---" in text or b"===" in text:
+        if _holds(text, b"---") or _holds(text, b"==="):
             masks.append(pc.match_substring_regex(lead, r"^[-=_+:| ]+$"))
         if self._asks:
             masks += self._may_start_table(held)
@@ -278,6 +278,10 @@ class _Body:
 def _leads(block: Block) -> pa.Array:
     first = block.columns[0]
     return pc.coalesce(*block.columns) if first.null_count and len(block.columns) > 1 else first
+
+
+def _holds(text: bytes, part: bytes) -> bool:
+    return part[0] in text and part in text  # one byte is found many times faster, and is mostly absent
 
 
 def _indices(mask: pa.Array) -> list[int]:
