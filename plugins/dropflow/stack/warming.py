@@ -11,6 +11,7 @@ from dropflow.airflow.batch import LABEL_TEMPLATE
 from dropflow.airflow.feed_dag import feed_dag
 from dropflow.airflow.internals import command
 from dropflow.feeds import Feed
+from dropflow.pipeline import warming
 
 PRELOADED = (
     "dropflow.airflow.drop_task",
@@ -24,7 +25,6 @@ def warm_up() -> None:
     command.preload_for_tasks()
     for module in PRELOADED:
         import_module(module)
-    # Pydantic, Airflow and Jinja each build their parsers on first use.
-    feed = Feed("warm")
-    feed.settings("").for_reading()
-    feed_dag(feed).get_template_env().from_string(LABEL_TEMPLATE).render(drop_label="")
+    warming.warm_up()
+    # Airflow and Jinja build their parsers on first use too.
+    feed_dag(Feed("warm")).get_template_env().from_string(LABEL_TEMPLATE).render(drop_label="")
