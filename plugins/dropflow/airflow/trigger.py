@@ -29,7 +29,9 @@ _QUIET_SECONDS = 30
 _REST_FACTOR = 2
 _IDLE_FACTOR = 50
 # Changes this close together are one burst, and so one run, for up to `_BURST_SECONDS`.
-_BURST_GAP_SECONDS = 0.02
+# A sender of many files is given more time, because a burst that is cut in two costs a second run.
+_FIRST_GAP_SECONDS = 0.02
+_LATER_GAP_SECONDS = 0.06
 _BURST_SECONDS = 1.0
 
 # Not asyncio's own few threads, which a server that hangs would take from every other trigger.
@@ -128,7 +130,8 @@ async def _rest(seconds: float, changed: asyncio.Event, *, at_least: float) -> N
         async with asyncio.timeout(seconds):
             await asyncio.sleep(min(at_least, _BURST_SECONDS))
             await changed.wait()
-    deadline = time.monotonic() + _BURST_SECONDS
+    deadline, gap = time.monotonic() + _BURST_SECONDS, _FIRST_GAP_SECONDS
     while changed.is_set() and time.monotonic() < deadline:
         changed.clear()
-        await asyncio.sleep(_BURST_GAP_SECONDS)
+        await asyncio.sleep(gap)
+        gap = _LATER_GAP_SECONDS
