@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from dropflow.airflow.sensor import DropSensor as DropSensor
     from dropflow.errors import BadFile as BadFile
     from dropflow.feeds import data_dir as data_dir
-    from dropflow.pipeline.handing import hand_over as hand_over
+    from dropflow.pipeline.moving_in import hand_over as hand_over
 
 _HOMES = {
     "BadFile": "errors",
@@ -25,7 +25,7 @@ _HOMES = {
     "data_dir": "feeds",
     "drop_task": "airflow.drop_task",
     "feed_dags": "airflow.feed_dag",
-    "hand_over": "pipeline.handing",
+    "hand_over": "pipeline.moving_in",
     "table_asset": "airflow.feed_dag",
 }
 

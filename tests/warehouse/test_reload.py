@@ -82,7 +82,7 @@ def test_a_gap_a_file_that_no_longer_loads_or_no_answer_changes_nothing(orders, 
     assert main(["reload", "orders"]) == 1
     orders.configure("types: {n: integer}")
     assert reload() == 1
-    shutil.rmtree(orders.store.archived(first.claim_key).parcel)
+    shutil.rmtree(orders.store.archived(first.claim_key).key_folder)
     assert reload() == 1
     said = capsys.readouterr().err
     assert all(part in said for part in ("CONFIRM=yes", "(b.csv) does not load", "lacks the file of load 1"))

@@ -10,7 +10,7 @@ from airflow.sdk import BaseSensorOperator, Context
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from dropflow.feeds import data_dir
-from dropflow.pipeline.handing import hand_over
+from dropflow.pipeline.moving_in import hand_over
 
 
 class HandOverSensor(BaseSensorOperator):

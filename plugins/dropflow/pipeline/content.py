@@ -10,18 +10,17 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, BinaryIO
 
 from dropflow.errors import BadFile
+from dropflow.formats.text import GZIP_MAGIC
 from dropflow.ledger.entries import Entry
 from dropflow.ledger.history import History
+from dropflow.sources.readiness import LINE_ENDS
 from dropflow.store import Store, StoredFile
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-GZIP_MAGIC = b"\x1f\x8b"
 # Zips and the workbooks that are zips, old workbooks, and Parquet.
 CONTAINER_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
-# The last two are line ends in little-endian UTF-16, which spreadsheets write.
-LINE_ENDS = (b"\n", b"\r", b"\n\0", b"\r\0")
 _END_OF_FILE_MARK = b"\x1a"
 _BLOCK_BYTES = 1 << 20
 

@@ -14,9 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dropflow.formats.known import meaning
+from dropflow.formats.text import GZIP_MAGIC
 from dropflow.ledger.entries import Entry
-from dropflow.pipeline.content import CONTAINER_MAGICS, GZIP_MAGIC, LINE_ENDS, Content, PieceIsGone
+from dropflow.pipeline.content import CONTAINER_MAGICS, Content, PieceIsGone
 from dropflow.pipeline.sampling import LEAD_BYTES, Sample, Sampler, open_row, whole_lines
+from dropflow.sources.readiness import LINE_ENDS
 
 RESUME_WITHIN = timedelta(hours=1)
 

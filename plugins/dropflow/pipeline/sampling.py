@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from dropflow.errors import BadFile
 from dropflow.formats import KnownColumns, read_parts
-from dropflow.pipeline.content import GZIP_MAGIC, Content, PieceIsGone
+from dropflow.formats.text import GZIP_MAGIC
+from dropflow.pipeline.content import Content, PieceIsGone
 from dropflow.pipeline.watchdog import watched
 from dropflow.settings import FeedSettings
 

@@ -49,7 +49,7 @@ def _ship_one(places: Places, bucket: Bucket, stage: str, file: DiskFile) -> str
             BucketStore(bucket, places.namespace).copy_in(stage, file, opened.stream)
         # The file first: what a crash leaves of the rest is then no file to ship again.
         file.path.unlink()
-        rmtree(file.parcel, ignore_errors=True)
+        rmtree(file.key_folder, ignore_errors=True)
     except FileNotFoundError:
         pass  # another process has shipped it
     except BadFile:

@@ -21,7 +21,7 @@ TRANSFER_PAUSE_SECONDS = 3600
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl")
 # The last two are line ends in little-endian UTF-16, which spreadsheets write.
-_LINE_ENDS = (b"\n", b"\r", b"\n\0", b"\r\0")
+LINE_ENDS = (b"\n", b"\r", b"\n\0", b"\r\0")
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,6 @@ def _pause_to_expect(fd: int, path: str, status: os.stat_result) -> float:
         pause = min(2 * (status.st_mtime - born), _SLOW_SENDER_SECONDS)
     if path.lower().endswith(_TEXT_SUFFIXES):
         ending = os.pread(fd, 2, max(0, status.st_size - 2))
-        if not ending.endswith(_LINE_ENDS):
+        if not ending.endswith(LINE_ENDS):
             pause = max(pause, _UNFINISHED_LINE_SECONDS)
     return pause

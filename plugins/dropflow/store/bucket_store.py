@@ -18,7 +18,7 @@ from dropflow.files import disk, keys
 from dropflow.files.names import is_scratch, reason_name, storable_path
 from dropflow.servers.s3 import AT_ONCE, Bucket
 from dropflow.store.base import StoreOf
-from dropflow.store.parcel import ATTEMPT_PREFIX, RESULT, is_note
+from dropflow.store.key_folders import ATTEMPT_PREFIX, RESULT, is_note
 from dropflow.store.stored_file import DiskFile, OpenFile, StoredFile
 
 CONNECTION = "store"
@@ -32,12 +32,12 @@ def bucket_of_store() -> Bucket | None:
 
 @dataclass(frozen=True)
 class BucketFile(StoredFile):
-    """:param parcel: the folder that it travels in, inside the store's prefix.
+    """:param key_folder: the folder that it travels in, inside the store's prefix.
     :param beside: what else is in that folder.
     """
 
     bucket: Bucket
-    parcel: str
+    key_folder: str
     relative: str
     size: int
     stored_at: datetime
@@ -45,11 +45,11 @@ class BucketFile(StoredFile):
 
     @property
     def key(self) -> str:
-        return self.parcel.rpartition("/")[2]
+        return self.key_folder.rpartition("/")[2]
 
     @property
     def path(self) -> str:
-        return f"{self.parcel}/{self.relative}"
+        return f"{self.key_folder}/{self.relative}"
 
     def exists(self) -> bool:
         return self.bucket.exists(self.path)
@@ -127,36 +127,39 @@ class BucketStore(StoreOf[BucketFile]):
     def receiving(self, key: str, relative: str) -> Iterator[BinaryIO]:
         with tempfile.TemporaryFile() as file:
             yield file
-            self._bucket.upload(file, f"{self._parcel('processing', key)}/{relative}")
+            self._bucket.upload(file, f"{self._key_folder('processing', key)}/{relative}")
 
     def copy_in(self, stage: str, file: DiskFile, stream: BinaryIO) -> None:
         """With what lies beside it, such as its done marker or its reason. The file itself goes last."""
-        parcel = self._parcel(stage, file.key)
-        for relative, _ in disk.regular_files(file.parcel, skip=lambda _: False, but=[file.relative]):
-            with (file.parcel / relative).open("rb") as beside:
-                self._bucket.upload(beside, f"{parcel}/{storable_path(relative)}")
-        self._bucket.upload(stream, f"{parcel}/{storable_path(file.relative)}")
+        key_folder = self._key_folder(stage, file.key)
+        for relative, _ in disk.regular_files(file.key_folder, skip=lambda _: False, but=[file.relative]):
+            with (file.key_folder / relative).open("rb") as beside:
+                self._bucket.upload(beside, f"{key_folder}/{storable_path(relative)}")
+        self._bucket.upload(stream, f"{key_folder}/{storable_path(file.relative)}")
 
     def sync(self) -> None:
         """An object is safe once it is there."""
 
     def archive(self, file: BucketFile) -> None:
-        self._move(file, self._parcel("archive", file.key))
+        self._move(file, self._key_folder("archive", file.key))
 
     def quarantine(self, file: BucketFile, reason: str) -> None:
         if not file.exists():
             return
-        parcel, (folder, slash, name) = self._parcel("quarantine", file.key), file.relative.rpartition("/")
+        key_folder, (folder, slash, name) = (
+            self._key_folder("quarantine", file.key),
+            file.relative.rpartition("/"),
+        )
         text = f"{reason}\n".encode(errors="backslashreplace")
-        self._bucket.put(f"{parcel}/{folder}{slash}{reason_name(name)}", text)
-        self._move(file, parcel)
+        self._bucket.put(f"{key_folder}/{folder}{slash}{reason_name(name)}", text)
+        self._move(file, key_folder)
 
     def archive_from_quarantine(self, key: str) -> None:
         if file := self.quarantined(key):
             self.archive(file)
 
     def claim_again(self, file: BucketFile, key: str) -> bool:
-        return self._move(file, self._parcel("processing", key))
+        return self._move(file, self._key_folder("processing", key))
 
     def release(self, file: BucketFile) -> None:
         """Nobody writes to an object, so none has to wait again."""
@@ -172,7 +175,7 @@ class BucketStore(StoreOf[BucketFile]):
 
     def delete(self, file: BucketFile) -> None:
         for relative in (file.relative, *file.beside):
-            self._bucket.delete(f"{file.parcel}/{relative}")
+            self._bucket.delete(f"{file.key_folder}/{relative}")
 
     # For a user's own task
 
@@ -180,7 +183,7 @@ class BucketStore(StoreOf[BucketFile]):
     def attempt(self, file: BucketFile) -> Iterator[None]:
         if sum(name.startswith(ATTEMPT_PREFIX) for name in file.beside) >= MAX_TRIES:
             raise worker_died()
-        mark = f"{file.parcel}/{ATTEMPT_PREFIX}{secrets.token_hex(8)}"
+        mark = f"{file.key_folder}/{ATTEMPT_PREFIX}{secrets.token_hex(8)}"
         self._bucket.put(mark, b"")
         try:
             yield
@@ -188,15 +191,15 @@ class BucketStore(StoreOf[BucketFile]):
             self._bucket.delete(mark)
 
     def keep_result(self, file: BucketFile, text: str) -> None:
-        self._bucket.put(f"{self._parcel('archive', file.key)}/{RESULT}", text.encode())
+        self._bucket.put(f"{self._key_folder('archive', file.key)}/{RESULT}", text.encode())
 
     def kept_result(self, archived: BucketFile) -> str | None:
         with suppress(FileNotFoundError):
-            self._bucket.download(f"{archived.parcel}/{RESULT}", text := io.BytesIO())
+            self._bucket.download(f"{archived.key_folder}/{RESULT}", text := io.BytesIO())
             return text.getvalue().decode()
         return None
 
-    def _parcel(self, stage: str, key: str) -> str:
+    def _key_folder(self, stage: str, key: str) -> str:
         """The archive's day is the key's, so that one request finds a file."""
         day = f"{keys.seen_at(key).date()}/" if stage == "archive" else ""
         return f"{stage}/{self._namespace}/{day}{key}"
@@ -204,28 +207,30 @@ class BucketStore(StoreOf[BucketFile]):
     def _file(self, stage: str, key: str) -> BucketFile | None:
         if not keys.is_key(key):
             return None
-        under = self._parcel(stage, key).removeprefix(f"{stage}/{self._namespace}/")
+        under = self._key_folder(stage, key).removeprefix(f"{stage}/{self._namespace}/")
         return next(self._files(stage, under=f"{under}/"), None)
 
     def _files(self, stage: str, under: str = "", *, after: str = "") -> Iterator[BucketFile]:
         top, depth = f"{stage}/{self._namespace}/", 4 if stage == "archive" else 3
         listed = self._bucket.objects(top + under, after=after and top + after)
-        for parcel, group in groupby(listed, lambda each: "/".join(each[0].split("/")[:depth])):
+        for key_folder, group in groupby(listed, lambda each: "/".join(each[0].split("/")[:depth])):
             # Some servers list a folder as an object of its own.
-            inside = {path[len(parcel) + 1 :]: details for path, details in group if not path.endswith("/")}
+            inside = {
+                path[len(key_folder) + 1 :]: details for path, details in group if not path.endswith("/")
+            }
             content = next((path for path in inside if not any(map(is_scratch, path.split("/")))), None)
-            if content and keys.is_key(parcel.rpartition("/")[2]):
+            if content and keys.is_key(key_folder.rpartition("/")[2]):
                 details = inside.pop(content)
                 yield BucketFile(
-                    self._bucket, parcel, content, details["Size"], details["LastModified"], tuple(inside)
+                    self._bucket, key_folder, content, details["Size"], details["LastModified"], tuple(inside)
                 )
 
-    def _move(self, file: BucketFile, parcel: str) -> bool:
+    def _move(self, file: BucketFile, key_folder: str) -> bool:
         try:
             for relative in file.beside:
                 if not is_note(relative):
-                    self._bucket.copy(f"{file.parcel}/{relative}", f"{parcel}/{relative}", 0)
-            self._bucket.copy(file.path, f"{parcel}/{file.relative}", file.size)
+                    self._bucket.copy(f"{file.key_folder}/{relative}", f"{key_folder}/{relative}", 0)
+            self._bucket.copy(file.path, f"{key_folder}/{file.relative}", file.size)
         except FileNotFoundError:
             return False
         self.delete(file)

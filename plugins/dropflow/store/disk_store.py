@@ -18,7 +18,7 @@ from dropflow.files.advice import explaining_errors
 from dropflow.files.keys import is_key
 from dropflow.files.names import reason_name
 from dropflow.files.places import Places, split_returned
-from dropflow.store import attempts, parcel
+from dropflow.store import attempts, key_folders
 from dropflow.store.base import StoreOf
 from dropflow.store.stored_file import DiskFile
 
@@ -52,7 +52,7 @@ class DiskStore(StoreOf[DiskFile]):
                 if file := self.claimed(key):
                     files.append(file)
                 else:
-                    parcel.dissolve(self.places.processing / key, self.places)
+                    key_folders.dissolve(self.places.processing / key, self.places)
         return files
 
     def claimed_among(self, keys: Collection[str]) -> list[DiskFile]:
@@ -90,7 +90,7 @@ class DiskStore(StoreOf[DiskFile]):
     def move_in(self, key: str, relative: str, size: int, marker: str | None) -> DiskFile | None:
         """Claim a file of the watched folder, with its done marker. None if it has gone."""
         file = DiskFile(self.places.processing / key, split_returned(relative)[1], size)
-        return file if parcel.fill(file.parcel, relative, marker, self.places) else None
+        return file if key_folders.fill(file.key_folder, relative, marker, self.places) else None
 
     @contextmanager
     def receiving(self, key: str, relative: str) -> Iterator[BinaryIO]:
@@ -109,7 +109,7 @@ class DiskStore(StoreOf[DiskFile]):
             shutil.rmtree(partial, ignore_errors=True)
 
     def sync(self) -> None:
-        """A journalling file system commits renames in order, so there is no need to sync each parcel."""
+        """A journalling file system commits renames in order, so there is no need to sync each key folder."""
         disk.sync_directory(self.places.processing)
         disk.sync_directory(self.places.waiting)
 
@@ -127,17 +127,17 @@ class DiskStore(StoreOf[DiskFile]):
 
     def archive_from_quarantine(self, key: str) -> None:
         if file := self.quarantined(key):
-            parcel.remove_notes(file.parcel)
+            key_folders.remove_notes(file.key_folder)
             self.archive(file)
 
     def claim_again(self, file: DiskFile, key: str) -> bool:
         with explaining_errors(self.places.processing):
             moved = _move(file, self.places.processing / key)
-            parcel.remove_notes(self.places.processing / key)
+            key_folders.remove_notes(self.places.processing / key)
         return moved
 
     def release(self, file: DiskFile) -> None:
-        parcel.send_back(file.parcel, self.places)
+        key_folders.send_back(file.key_folder, self.places)
 
     def prune_archive(self, days: int) -> int:
         oldest_kept = (datetime.now(UTC).date() - timedelta(days=days)).isoformat()
@@ -170,18 +170,18 @@ def _keys_in(directory: Path) -> list[str]:
 
 def _file_in(directory: Path, key: str) -> DiskFile | None:
     place = directory / key
-    found = parcel.content(place) if is_key(key) else None
+    found = key_folders.content(place) if is_key(key) else None
     return DiskFile(place, found[0], found[1].st_size) if found else None
 
 
 def _move(file: DiskFile, target: Path) -> bool:
     try:
-        return file.exists() and disk.move(file.parcel, target)
+        return file.exists() and disk.move(file.key_folder, target)
     except OSError as error:
         is_taken = error.errno in (errno.ENOTEMPTY, errno.EEXIST)
         there = _file_in(target.parent, target.name) if is_taken else None
         if not there or (there.relative, there.size) != (file.relative, file.path.stat().st_size):
             raise
     # Two workers fetched the same claim from its source.
-    shutil.rmtree(file.parcel, ignore_errors=True)
+    shutil.rmtree(file.key_folder, ignore_errors=True)
     return True

@@ -72,19 +72,19 @@ class _OpenDiskFile(OpenFile):
 
 @dataclass(frozen=True)
 class DiskFile(StoredFile):
-    """:param parcel: the directory that it travels in."""
+    """:param key_folder: the directory that it travels in."""
 
-    parcel: Path
+    key_folder: Path
     relative: str
     size: int
 
     @property
     def key(self) -> str:
-        return self.parcel.name
+        return self.key_folder.name
 
     @cached_property
     def path(self) -> Path:
-        return self.parcel / self.relative
+        return self.key_folder / self.relative
 
     def exists(self) -> bool:
         return self.path.exists()

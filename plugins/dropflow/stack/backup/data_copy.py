@@ -23,12 +23,12 @@ from dropflow.files.keys import is_key
 from dropflow.files.names import REASON_SUFFIX
 from dropflow.sources.readiness import DEFAULT_SETTLE_SECONDS
 from dropflow.stack.backup.archive import Writer
-from dropflow.store.parcel import ATTEMPT_PREFIX
+from dropflow.store.key_folders import ATTEMPT_PREFIX
 
 _FLOW = ("incoming", "feeds", "processing", "archive", "quarantine")
 _WATCHED = ("incoming", "feeds")
-# How many parts the path of a file's parcel has, such as archive/NAME/DATE/KEY.
-_PARCEL_DEPTH = {"processing": 3, "archive": 4, "quarantine": 3}
+# How many parts the path of a file's key folder has, such as archive/NAME/DATE/KEY.
+_KEY_DEPTH = {"processing": 3, "archive": 4, "quarantine": 3}
 # The stack's own things in data/ start with this. They are neither backed up nor replaced.
 OWN_PREFIX = ".dropflow-"
 
@@ -94,7 +94,7 @@ class DataCopy:
         if stat.S_ISLNK(status.st_mode):
             self._copies[parts] = _Copy(writer.add(name, status, link=os.readlink(path)), status)
         elif stat.S_ISDIR(status.st_mode):
-            if not known and not _key_of(parts):  # a parcel's folders come with its file
+            if not known and not _key_of(parts):  # what is under a key comes with its file
                 self._copies[parts] = _Copy(writer.add(name, status), status)
         elif stat.S_ISREG(status.st_mode) and not (_key_of(parts) and parts[-1].startswith(ATTEMPT_PREFIX)):
             self._copy_file(writer, parts, path, name)
@@ -128,12 +128,12 @@ class DataCopy:
             return parts
         if parts[-1].endswith(REASON_SUFFIX):
             return None  # written again when the file is quarantined again
-        return ("processing", parts[1], *parts[_PARCEL_DEPTH[parts[0]] - 1 :])
+        return ("processing", parts[1], *parts[_KEY_DEPTH[parts[0]] - 1 :])
 
 
 def _key_of(parts: Parts) -> str | None:
-    """The key of the parcel that this path is, or is in."""
-    depth = _PARCEL_DEPTH.get(parts[0])
+    """The key of the key folder that this path is, or is in."""
+    depth = _KEY_DEPTH.get(parts[0])
     return parts[depth - 1] if depth and len(parts) >= depth and is_key(parts[depth - 1]) else None
 
 

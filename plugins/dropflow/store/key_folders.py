@@ -1,7 +1,7 @@
-"""The directory that one claimed file travels in.
+"""The folder, named after its key, that one claimed file travels in.
 
 It holds the file under the path it was dropped with. Everything else in it has a temporary name, which
-a claimed file never has. Putting a file away renames the whole parcel, so that is atomic.
+a claimed file never has. Putting a file away renames the whole key folder, so that is atomic.
 """
 
 import os
@@ -17,24 +17,24 @@ RESULT = ".result.json"
 _MARKER_DIRECTORY = ".done-marker"
 
 
-def content(parcel: Path) -> tuple[str, os.stat_result] | None:
-    """The file's relative path and status; None if the parcel is empty or gone."""
+def content(key_folder: Path) -> tuple[str, os.stat_result] | None:
+    """The file's relative path and status; None if the key folder is empty or gone."""
     try:
-        return next(disk.regular_files(parcel, skip=is_scratch), None)
+        return next(disk.regular_files(key_folder, skip=is_scratch), None)
     except FileNotFoundError:
         return None
 
 
-def fill(parcel: Path, waiting: str, marker: str | None, places: Places) -> bool:
+def fill(key_folder: Path, waiting: str, marker: str | None, places: Places) -> bool:
     """Move a waiting file in. False if it has gone."""
     returned, relative = split_returned(waiting)
     try:
         # The marker goes first: left behind by a crash, it would vouch for the next file of this name.
         if marker:
-            _move(places.waiting / marker, parcel / _MARKER_DIRECTORY / split_returned(marker)[1])
-        _move(places.waiting / waiting, parcel / relative)
+            _move(places.waiting / marker, key_folder / _MARKER_DIRECTORY / split_returned(marker)[1])
+        _move(places.waiting / waiting, key_folder / relative)
     except OSError as error:
-        dissolve(parcel, places)
+        dissolve(key_folder, places)
         if isinstance(error, FileNotFoundError):
             return False
         raise
@@ -43,29 +43,29 @@ def fill(parcel: Path, waiting: str, marker: str | None, places: Places) -> bool
     return True
 
 
-def send_back(parcel: Path, places: Places) -> None:
+def send_back(key_folder: Path, places: Places) -> None:
     """Make the file wait again, overwriting nothing, unless someone else has moved it."""
-    if found := content(parcel):
+    if found := content(key_folder):
         with suppress(FileNotFoundError):
-            _put_back(parcel / found[0], found[0], places, parcel.name)
-            dissolve(parcel, places)
+            _put_back(key_folder / found[0], found[0], places, key_folder.name)
+            dissolve(key_folder, places)
 
 
-def dissolve(parcel: Path, places: Places) -> None:
-    """Clear away a parcel that has no file in it. Its done marker goes back to where the file is."""
-    if content(parcel):
+def dissolve(key_folder: Path, places: Places) -> None:
+    """Clear away a key folder that has no file in it. Its done marker goes back to where the file is."""
+    if content(key_folder):
         return
-    markers = parcel / _MARKER_DIRECTORY
+    markers = key_folder / _MARKER_DIRECTORY
     with suppress(FileNotFoundError):
         for relative, _ in disk.regular_files(markers, skip=lambda _: False):
-            _put_back(markers / relative, relative, places, parcel.name)
-    remove_notes(parcel)
-    disk.remove_empty_directories(parcel)
+            _put_back(markers / relative, relative, places, key_folder.name)
+    remove_notes(key_folder)
+    disk.remove_empty_directories(key_folder)
 
 
-def remove_notes(parcel: Path) -> None:
+def remove_notes(key_folder: Path) -> None:
     """Delete the reason and the marks of attempts."""
-    for directory, _, names in os.walk(parcel):
+    for directory, _, names in os.walk(key_folder):
         for name in names:
             if is_note(name):
                 Path(directory, name).unlink(missing_ok=True)
