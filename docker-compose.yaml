@@ -45,6 +45,7 @@ x-control-environment: &control-environment
   DROPFLOW_FEED_POOL:
   KEEP_LOGS_DAYS:
   KEEP_HISTORY_DAYS:
+  KEEP_FEED_RUNS:
   PRUNE_EVERY_SECONDS:
 
 x-airflow: &airflow

@@ -1,10 +1,23 @@
 import os
+import shutil
 import subprocess
 import sys
+from functools import partial
+
+import pytest
 
 from tests.support.stack import CHECKOUT, wait_until
 
 LONG_AGO = "now() - interval '400 days'"
+# The user's own DAG, though it is named and tagged like a feed's.
+CONSUMER = """
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG
+from dropflow import table_asset
+
+with DAG("feed_{0}_consumer", schedule=table_asset("{0}"), tags=["feed"]):
+    EmptyOperator(task_id="consume")
+"""
 
 
 def load_in_a_run_of_its_own(stack, feed, name):
@@ -20,9 +33,18 @@ def on_logs(stack, script, *arguments):
     return stack.run("scripts/run", "sh", "-c", in_folder + script, *arguments).stdout.split()
 
 
-def prune(stack, **days):
-    settings = (f"KEEP_{what}_DAYS={count}" for what, count in days.items())
+def prune(stack, **keep):
+    settings = (f"KEEP_{what}={count}" for what, count in keep.items())
     return stack.run("scripts/run", "env", *settings, "python", "-m", "dropflow.stack.prune")
+
+
+def runs_of(stack, dag_id, table, prefix=""):
+    query = f"SELECT {prefix}run_id FROM {table} WHERE {prefix}dag_id = %s AND {prefix}run_id IS NOT NULL"
+    return {run_id for (run_id,) in stack.metadata(query, dag_id)}
+
+
+def logged_runs_of(stack, dag_id):
+    return {name.removeprefix("run_id=") for name in on_logs(stack, 'ls "$0"', f"dag_id={dag_id}")}
 
 
 def age(stack, dag_id, runs):
@@ -63,17 +85,12 @@ def test_an_aged_database_loses_only_what_is_old_and_finished(stack, feed):
             *(number, dag_id, dag_id, run_id),
         )
 
-    def runs_in(table, prefix=""):
-        query = f"SELECT {prefix}run_id FROM {table} WHERE {prefix}dag_id = %s AND {prefix}run_id IS NOT NULL"
-        return {run_id for (run_id,) in stack.metadata(query, dag_id)}
+    runs_in, runs_with_logs = partial(runs_of, stack, dag_id), partial(logged_runs_of, stack, dag_id)
 
-    def runs_with_logs():
-        return {name.removeprefix("run_id=") for name in on_logs(stack, 'ls "$0"', f"dag_id={dag_id}")}
-
-    prune(stack, LOGS=0, HISTORY=0)
+    prune(stack, LOGS_DAYS=0, HISTORY_DAYS=0)
     assert runs_in("dag_run") == runs_with_logs() == {old, recent, waiting}
 
-    prune(stack, LOGS=300, HISTORY=300)
+    prune(stack, LOGS_DAYS=300, HISTORY_DAYS=300)
     assert runs_in("dag_run") == runs_in("task_instance") == runs_with_logs() == {recent, waiting}
     assert runs_in("xcom") == runs_in("asset_event", "source_") == runs_in("log") - {waiting} == {recent}
     versions = "SELECT version_number FROM dag_version WHERE dag_id = %s AND version_number < 0"
@@ -82,6 +99,81 @@ def test_an_aged_database_loses_only_what_is_old_and_finished(stack, feed):
     assert load_in_a_run_of_its_own(stack, feed, "next.csv") == waiting
     assert stack.sql(f"SELECT count(*) FROM {feed}") == [(3,)]
     assert len(stack.ledger(feed)) == len(stack.files_in("archive", feed)) == 3
+
+
+@pytest.fixture
+def consumer(stack, feed):
+    dag_id = f"feed_{feed}_consumer"
+    yield dag_id
+    (stack.root / "dags" / f"{dag_id}.py").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def quiet_feed(stack, feed):
+    yield f"{feed}_quiet"
+    for stage in ("feeds", "processing", "archive"):
+        shutil.rmtree(stack.data / stage / f"{feed}_quiet", ignore_errors=True)
+
+
+def test_of_the_feeds_successful_runs_only_the_newest_are_kept(stack, feed, quiet_feed, consumer):
+    dag_id = f"feed_{feed}"
+    runs_in, runs_with_logs = partial(runs_of, stack, dag_id), partial(logged_runs_of, stack, dag_id)
+    (stack.root / "config" / "feeds" / f"{feed}.yaml").write_text("settle_seconds: 0.1\n")
+    stack.add_feeds(feed, quiet_feed)
+    quiet_run = load_in_a_run_of_its_own(stack, quiet_feed, "a.csv")
+    failed = stack.waiting_run(dag_id)
+    stack.drop(feed, "bad.csv", "a,b\n1,2\n1,2,3\n")
+    assert stack.finish(dag_id, failed) == "failed"
+    first = load_in_a_run_of_its_own(stack, feed, "0.csv")
+    stack.add_dag(consumer, CONSUMER.format(feed))
+    second, third, *latest = (load_in_a_run_of_its_own(stack, feed, f"{n}.csv") for n in range(1, 6))
+    waiting = wait_until(lambda: stack.waiting_run(dag_id), "the feed to wait")
+    awaited = "SELECT 1 FROM asset_dag_run_queue WHERE target_dag_id = %s"
+    wait_until(lambda: not stack.metadata(awaited, consumer), "the consumer to take the last event")
+    consumers_runs = runs_of(stack, consumer, "dag_run")
+    assert {stack.finish(consumer, run_id) for run_id in consumers_runs} == {"success"}
+    kept = {failed, third, *latest}
+
+    prune(stack, FEED_RUNS=0)
+    prune(stack, FEED_RUNS=4, HISTORY_DAYS=0)
+    assert runs_in("dag_run") == runs_with_logs() | {waiting} == {first, second, *kept, waiting}
+
+    # A run stays for as long as its logs cannot be deleted, or nothing would lead to them.
+    folder = f"dag_id={dag_id}/run_id={first}"
+    on_logs(stack, 'mv "$0" "$0.away" && touch "$0"', folder)
+    with pytest.raises(RuntimeError, match="Pruning stopped"):
+        prune(stack, FEED_RUNS=4)
+    assert first in runs_in("dag_run")
+    on_logs(stack, 'rm "$0" && mv "$0.away" "$0"', folder)
+
+    # While a consumer awaits the Asset, any of its events may be for that consumer.
+    stack.pause(consumer)
+    stack.metadata(
+        "INSERT INTO asset_dag_run_queue (asset_id, target_dag_id, created_at) "
+        "SELECT asset_id, dag_id, now() FROM dag_schedule_asset_reference WHERE dag_id = %s",
+        consumer,
+    )
+    prune(stack, FEED_RUNS=4)
+    assert runs_in("dag_run") == runs_in("task_instance") == {*kept, waiting}
+    assert runs_with_logs() - {waiting} == runs_in("log") - {waiting} == kept
+    assert runs_in("asset_event", "source_") == {first, second, third, *latest}
+    stack.metadata("DELETE FROM asset_dag_run_queue WHERE target_dag_id = %s", consumer)
+
+    prune(stack, FEED_RUNS=1, LOGS_DAYS=0)
+    assert runs_in("dag_run") == {failed, *latest, waiting}
+    assert runs_with_logs() - {waiting} == kept
+    assert runs_in("asset_event", "source_") == {second, third, *latest}
+    assert quiet_run in runs_of(stack, f"feed_{quiet_feed}", "dag_run")
+    assert runs_of(stack, consumer, "dag_run") == consumers_runs
+
+    [(load_id,)] = stack.sql(
+        "SELECT load_id FROM dropflow.files WHERE feed = %s AND run_id = %s", feed, first
+    )
+    for page in (f"/drops/?feed={feed}", f"/drops/files/{load_id}"):
+        assert "0.csv" in stack.admin.get(page).raise_for_status().text
+    assert feed in stack.make("status", check=False).stdout
+    assert load_in_a_run_of_its_own(stack, feed, "next.csv") == waiting
+    assert stack.sql(f"SELECT count(*) FROM {feed}") == [(7,)]
 
 
 def test_an_archive_is_pruned_only_when_its_feed_asks(stack, feed):

@@ -32,6 +32,13 @@ def test_by_default_there_is_only_redis_and_the_disk():
     assert not [name for name in found if "REMOTE_LOG" in name or "KUBERNETES" in name]
 
 
+def test_an_older_env_file_gets_the_shipped_limit_on_feed_runs():
+    older = dotenv_values(CHECKOUT / ".env")
+    shipped = int(older.pop("KEEP_FEED_RUNS"))
+    assert environment("containers", older | SECRETS, cores=2)["KEEP_FEED_RUNS"] == shipped
+    assert told(KEEP_FEED_RUNS="0")["KEEP_FEED_RUNS"] == 0
+
+
 @pytest.mark.parametrize("store", ["s3://bucket", "s3://bucket/", "s3://my.bucket/a/b_1/"])
 def test_a_store_takes_the_logs_too(store):
     found = told(STORE=store)

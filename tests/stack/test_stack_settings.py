@@ -27,6 +27,7 @@ def read(**changes):
         ("PRIVATE_ADDRESS", "0.0.0.0"),
         ("PRIVATE_ADDRESS", "10.0.0.256"),
         ("KEEP_HISTORY_DAYS", "-1"),
+        ("KEEP_FEED_RUNS", "all"),
         ("PRUNE_EVERY_SECONDS", "0"),
         ("WORKERS", "two"),
         ("WORKER_SLOTS", "0"),

@@ -35,6 +35,7 @@ def sized(settings: StackSettings, cores: int) -> dict[str, object]:
         "STOP_SECONDS": settings.stop_seconds,
         "KEEP_LOGS_DAYS": settings.keep_logs_days,
         "KEEP_HISTORY_DAYS": settings.keep_history_days,
+        "KEEP_FEED_RUNS": settings.keep_feed_runs,
         "PRUNE_EVERY_SECONDS": settings.prune_every_seconds,
         "AIRFLOW__CORE__EXECUTOR": settings.executors,
         "AIRFLOW__CORE__PARALLELISM": sizes.parallelism,

@@ -67,6 +67,7 @@ class StackSettings:
     stop_seconds: int
     keep_logs_days: int
     keep_history_days: int
+    keep_feed_runs: int
     prune_every_seconds: int
     private_address: IPv4Address | None
     has_cluster: bool
@@ -102,6 +103,7 @@ class StackSettings:
             stop_seconds=number("STOP_SECONDS", 120),
             keep_logs_days=number("KEEP_LOGS_DAYS", 0),
             keep_history_days=number("KEEP_HISTORY_DAYS", 0),
+            keep_feed_runs=number("KEEP_FEED_RUNS", 5000, most=10**8),
             prune_every_seconds=number("PRUNE_EVERY_SECONDS", 3600, 1, 10**8),
             private_address=_private_address(given.get("PRIVATE_ADDRESS", "")),
             has_cluster=bool(given.get("KUBE_CONTEXT")),
