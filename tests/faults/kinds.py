@@ -10,6 +10,7 @@ import psycopg
 
 from tests.faults.dropper import LARGE_ROWS
 from tests.faults.engine import all_running, crash, cut_off, frozen, running
+from tests.faults.places import ENTRIES_OF_NAME
 from tests.faults.volume import ballast
 from tests.support.stack import docker, wait_until
 
@@ -66,11 +67,11 @@ def broker_away(broker, stack, dropper):
 def broker_back_empty(broker, stack, dropper):
     """The workers are held still meanwhile, so that the broker has a task to lose."""
     container = running(stack, broker)
-    wait_until(lambda: stack.waiting_run(f"feed_{dropper.quiet}"), "the quiet feed to wait")
+    wait_until(lambda: stack.waiting_run(f"feed_{dropper.feed['quiet']}"), "the quiet feed to wait")
     with ExitStack() as held:
         for worker in all_running(stack, "worker"):
             held.enter_context(frozen(worker))
-        dropper.good(dropper.quiet)
+        dropper.good(dropper.feed["quiet"])
         (_restart_redis if broker == "redis" else _restart_rabbitmq)(container)
 
 
@@ -119,27 +120,22 @@ def freeze_triggerer(stack, dropper):
     assert len(stack.containers("triggerer")) == 2, "this fault needs TRIGGERERS=2"
     holder = wait_until(lambda: _quiet_feeds_triggerer(stack, dropper), "the quiet feed to wait")
     with frozen(holder):
-        dropper.good(dropper.quiet)
+        dropper.good(dropper.feed["quiet"])
         wait_until(lambda: _quiet_feeds_triggerer(stack, dropper) != holder, "the other triggerer to step in")
 
 
 def fill_data_volume(stack, dropper):
-    refused = dropper.refused
+    refused, quiet = dropper.refused, dropper.feed["quiet"]
     with ballast(stack.data) as fill:
-        # Filling takes longer than a file takes to settle, so the room for these is made afterwards.
-        spare = [stack.data / f".spare-{number}" for number in range(8)]
-        for path in spare:
-            path.write_bytes(bytes(8192))
-        fill()
-        for path in spare:
-            path.unlink()
-        dropper.good(dropper.quiet)
-        dropper.bad(dropper.quiet)
+        # These are written while there is room, and show only when there is none.
+        with dropper.places.holding_back(quiet):
+            assert dropper.good(quiet) and dropper.bad(quiet), "the volume was full too early"
+            fill()
         end = time.monotonic() + OUTAGE_SECONDS
         while time.monotonic() < end:
             fill()
             time.sleep(0.05)
-        stuck = stack.files_in("feeds", dropper.quiet) + stack.files_in("processing", dropper.quiet)
+        stuck = stack.files_in("feeds", quiet) + stack.files_in("processing", quiet)
         assert stuck and dropper.refused > refused, "the full volume held nothing up"
 
 
@@ -193,7 +189,7 @@ def _quiet_feeds_triggerer(stack, dropper):
         JOIN trigger ON trigger.id = trigger_id JOIN job ON job.id = triggerer_id
         WHERE task_instance.dag_id = %s AND task_instance.state = 'deferred'
     """
-    return next((host for (host,) in stack.metadata(query, f"feed_{dropper.quiet}")), None)
+    return next((host for (host,) in stack.metadata(query, f"feed_{dropper.feed['quiet']}")), None)
 
 
 @contextmanager
@@ -202,8 +198,7 @@ def _load_in_progress(stack, dropper, *, is_stopped=True):
 
     Docker takes longer to strike than the file takes to load, so a lock on the ledger holds the commit back.
     """
-    feed = dropper.appending[0]
-    entry = "SELECT 1 FROM dropflow.files WHERE feed = %s AND name = %s"
+    feed = dropper.feed["append"]
     copying = "SELECT 1 FROM pg_stat_progress_copy WHERE relid = to_regclass(%s) AND tuples_processed > 100"
     with closing(psycopg.connect(stack.dsn(), autocommit=True)) as connection:
 
@@ -211,7 +206,7 @@ def _load_in_progress(stack, dropper, *, is_stopped=True):
             drop = dropper.good(feed, rows=LARGE_ROWS)
 
             def has_entry():
-                return connection.execute(entry, (feed, drop.name)).fetchone()
+                return connection.execute(ENTRIES_OF_NAME, (feed, drop.name)).fetchone()
 
             wait_until(
                 lambda: connection.execute(copying, (feed,)).fetchone() or has_entry(),

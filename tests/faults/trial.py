@@ -2,13 +2,16 @@
 
 import random
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from tests.faults import checker, engine
 from tests.faults.dropper import Dropper
 from tests.faults.evidence import unfinished_tasks
 from tests.faults.kinds import FAULTS, once_postgres_answers
+from tests.faults.places import ENTRIES_OF_NAME
 from tests.support.stack import wait_until
 
 RESUME_SECONDS = 90
@@ -45,11 +48,12 @@ def bursts(planned, size):
     return groups
 
 
-def run_trial(stack, seed, planned, *, burst=1, files_a_second=6, places=None):
+def run_trial(stack, seed, planned, *, burst=1, files_a_second=6, files=0, places=None):
+    """:param files: how many to drop at least. The stream goes on after the last fault if need be."""
     dropper, result = Dropper(stack, seed, places), Result()
     dropper.create_feeds()
     pauses = random.Random(seed)
-    with dropper.dropping(files_a_second):
+    with dropper.dropping(files_a_second) as stream:
         _wait_for_outcomes(stack, [dropper.good(feed) for feed in dropper.feeds], _GIVE_UP_SECONDS)
         for group in bursts(planned, burst):
             # Or every fault would meet the feeds at the same point of their runs.
@@ -58,10 +62,17 @@ def run_trial(stack, seed, planned, *, burst=1, files_a_second=6, places=None):
                 say(f"seed {seed}: {kind}")
                 FAULTS[kind].strike(stack, dropper)
             seconds, struck = _seconds_to_resume(stack, dropper), " + ".join(group)
-            say(f"seed {seed}:     resumed after {seconds:.0f} s; {len(dropper.drops)} files so far")
+            say(f"seed {seed}:     resumed after {seconds:.1f} s; {len(dropper.drops)} files so far")
             result.recoveries.append((seconds, struck))
             if seconds > RESUME_SECONDS:
                 result.problems.append(f"work resumed {seconds:.0f} s after {struck}")
+            if burst == 1:
+                engine.wait_until_healthy(stack)  # so that no fault's time includes the one before
+        wait_until(
+            lambda: len(dropper.drops) >= files or stream.done(),
+            f"{files} files to be dropped",
+            timeout=_GIVE_UP_SECONDS + 2 * files / files_a_second,
+        )
     wait_until_idle(stack, dropper)
     result.files = len(dropper.drops)
     result.problems += checker.problems(stack, dropper)
@@ -71,10 +82,12 @@ def run_trial(stack, seed, planned, *, burst=1, files_a_second=6, places=None):
 
 def wait_until_idle(stack, dropper):
     """If that never comes, the checker says what is left."""
+    dropped = Counter(drop.feed for drop in dropper.drops)
 
     def is_idle(feed):
-        left = dropper.places.names_in("feeds", feed) or dropper.places.names_in("processing", feed)
-        return not left and stack.waiting_run(f"feed_{feed}")
+        [(entries,)] = stack.sql("SELECT count(*) FROM dropflow.files WHERE feed = %s", feed)
+        is_busy = entries < dropped[feed] or dropper.places.names_in("processing", feed)
+        return not is_busy and stack.waiting_run(f"feed_{feed}")
 
     with suppress(TimeoutError):
         wait_until(lambda: all(map(is_idle, dropper.feeds)), "idle feeds", RESUME_SECONDS, interval=0.5)
@@ -93,14 +106,11 @@ def _seconds_to_resume(stack, dropper):
 
 
 def _wait_for_outcomes(stack, drops, timeout):
-    query = """
-        SELECT DISTINCT feed, name FROM dropflow.files
-        JOIN unnest(%s::text[], %s::text[]) AS wanted (feed, name) USING (feed, name)
-    """
-    feeds, names = [drop.feed for drop in drops], [drop.name for drop in drops]
-    wait_until(
-        lambda: len(once_postgres_answers(stack, query, feeds, names)) == len(drops),
-        "a new file to have its outcome in every feed",
-        timeout,
-        interval=0.5,
-    )
+    deadline = time.monotonic() + timeout
+    for drop in drops:
+        wait_until(
+            partial(once_postgres_answers, stack, ENTRIES_OF_NAME, drop.feed, drop.name),
+            f"a new file to have its outcome in {drop.feed}",
+            round(deadline - time.monotonic()),
+            interval=0.5,
+        )
