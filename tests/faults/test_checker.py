@@ -6,40 +6,34 @@ import pytest
 
 from tests.faults import checker
 from tests.faults.dropper import Dropper
-from tests.support.postgres import running_postgres
 from tests.support.stack import Stack
+from tests.warehouse.conftest import dsn, postgres  # noqa: F401
 from tests.warehouse.rig import Rig
 
 
 class LoaderAlone(Stack):
     """A project with no Airflow: its feeds run when they are told to."""
 
-    def __init__(self, root, dsn):
+    def __init__(self, root, address):
         super().__init__(root)
-        self._dsn = dsn
+        self._address = address
         for folder in ("config/feeds", "data/feeds"):
             (self.root / folder).mkdir(parents=True)
 
     def dsn(self, *_):
-        return self._dsn
+        return self._address
 
     def waiting_run(self, dag_id):
         return "always"
 
     def run_feeds(self, *feeds):
         for feed in feeds:
-            Rig(feed, self._dsn).run_feed()
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with running_postgres() as server:
-        yield server
+            Rig(feed, self._address).run_feed()
 
 
 @pytest.fixture
-def project(postgres, tmp_path, monkeypatch):
-    project = LoaderAlone(tmp_path, postgres.new_database())
+def project(dsn, tmp_path, monkeypatch):  # noqa: F811
+    project = LoaderAlone(tmp_path, dsn)
     monkeypatch.setenv("DROPFLOW_DATA", str(project.data))
     monkeypatch.setenv("DROPFLOW_FEED_SETTINGS", str(tmp_path / "config" / "feeds"))
     return project
