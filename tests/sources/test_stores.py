@@ -11,7 +11,7 @@ from dropflow.cli import main
 from dropflow.errors import BadFile, DropflowError
 from dropflow.files import keys
 from dropflow.files.places import Places
-from dropflow.pipeline.handing import hand_over
+from dropflow.pipeline.moving_in import hand_over
 from dropflow.servers import s3
 from dropflow.stack.store_note import check_and_note
 from dropflow.store import BucketStore, bucket_of_store, store_for
