@@ -20,10 +20,12 @@ _TICK_PER_LOOP_SECOND = 30
 _FOLLOW_UP_LOOPS = 2
 
 # From queued to running is no news: the scheduler has nothing to do about it.
+# A heartbeat that the watchdog has set far back is news, because the task is to be retried.
 _ACTIVITY = """
     SELECT count(*) FILTER (WHERE state = 'queued' AND pool <> %(urgent)s),
            sum(hashtext(id::text || (state = 'scheduled'))) FILTER (WHERE pool = %(urgent)s),
            sum(hashtext(id::text || (state = 'scheduled'))),
+           count(*) FILTER (WHERE state = 'running' AND last_heartbeat_at < now() - interval '1 day'),
            (SELECT sum(hashtext(id || state)) FROM dag_run WHERE state IN ('queued', 'running'))
     FROM task_instance WHERE state IN ('scheduled', 'queued', 'running')
 """
