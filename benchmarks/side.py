@@ -112,7 +112,7 @@ class Side(Stack, ABC):
             yield names
         finally:
             for name in names:
-                if self.metadata("SELECT FROM dag WHERE dag_id = %s", f"feed_{name}"):
+                if self.metadata("SELECT 1 FROM dag WHERE dag_id = %s", f"feed_{name}"):
                     self.halt(f"feed_{name}")
             for name in names:
                 for stage in ("feeds", "processing", "archive", "quarantine"):
