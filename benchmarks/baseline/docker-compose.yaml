@@ -33,6 +33,7 @@ x-airflow: &airflow
   volumes:
     - ./dags:/opt/airflow/dags:ro
     - ./plugins/dropflow:/opt/library/dropflow:ro
+    - ./plugins/line_count.py:/opt/library/line_count.py:ro
     - ./http-probe:/opt/http-probe:ro
     - ./data:/data
     - logs:/opt/airflow/logs
