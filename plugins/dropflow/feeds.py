@@ -17,6 +17,9 @@ from dropflow.sources.readiness import DEFAULT_SETTLE_SECONDS
 from dropflow.store import Store, store_for
 
 SENDER_ROLE = "Sender to "
+# How a feed's DAG and its tasks are known in Airflow's database.
+DAG_PREFIX, DAG_TAG = "feed_", "feed"
+WAIT_TASK, LOAD_TASK = "wait", "load"
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
 _SOURCE_KEY = re.compile(r"(?m)^[^#\n]*\bsource['\"]?\s*:")
 
@@ -53,7 +56,7 @@ class Feed:
     @property
     def dag_id(self) -> str:
         # The dot keeps a stand-in apart from every plain name.
-        return f"feed_{self.name}" if _PLAIN_NAME.fullmatch(self.name) else f"feed_.{slug(self.name)}"
+        return DAG_PREFIX + (self.name if _PLAIN_NAME.fullmatch(self.name) else f".{slug(self.name)}")
 
     @property
     def sender_role(self) -> str:
@@ -112,7 +115,7 @@ def list_feeds() -> list[Feed]:
 
 def feed_of_plain_dag(dag_id: str) -> Feed | None:
     """None if the id does not spell a feed's name out."""
-    name = dag_id.removeprefix("feed_")
+    name = dag_id.removeprefix(DAG_PREFIX)
     return Feed(name) if name != dag_id and _PLAIN_NAME.fullmatch(name) and _is_feed_name(name) else None
 
 

@@ -66,6 +66,22 @@ def test_nobody_logged_out_sees_or_changes_anything(stack, feed, folder, bad_fil
     assert os.listdir(folder) == []
 
 
+def test_a_file_links_to_its_task_until_the_run_is_pruned(stack, feeds):
+    dag_id, page = f"feed_{feeds['live']}", quarantine(stack, feeds["live"], "pruned.csv")
+    [(run_id,)] = stack.sql("SELECT run_id FROM dropflow.files WHERE load_id = %s", page.rpartition("/")[2])
+    views = page, f"/drops/?feed={feeds['live']}&q=pruned.csv"
+
+    def links():
+        pages = [stack.admin.get(view).text for view in views]
+        assert all("pruned.csv" in text for text in pages)
+        return [text.count("/tasks/load/mapped/0") for text in pages]
+
+    assert links() == [1, 1]
+    stack.finish(dag_id, run_id)
+    stack.metadata("DELETE FROM dag_run WHERE dag_id = %s AND run_id = %s", dag_id, run_id)
+    assert links() == [0, 0]
+
+
 def test_a_viewer_looks_but_cannot_upload_or_retry(user_with, feed, folder, bad_file):
     with user_with("Viewer") as viewer:
         overview, details = viewer.get("/drops/").text, viewer.get(bad_file).text

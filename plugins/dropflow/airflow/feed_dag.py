@@ -14,7 +14,7 @@ from dropflow.airflow.batch import LABEL_TEMPLATE, Batch, label_task
 from dropflow.airflow.connections import open_warehouses
 from dropflow.airflow.sensor import DropSensor, fan_out
 from dropflow.errors import DropflowError
-from dropflow.feeds import Feed, feed_of_plain_dag, known_feeds
+from dropflow.feeds import DAG_PREFIX, DAG_TAG, LOAD_TASK, WAIT_TASK, Feed, feed_of_plain_dag, known_feeds
 from dropflow.store import bucket_of_store
 
 log = logging.getLogger(__name__)
@@ -62,20 +62,25 @@ def _feeds_with_no_disk() -> list[Feed]:
 def feed_dag(feed: Feed) -> DAG:
     with DAG(
         feed.dag_id,
-        dag_display_name=f"feed_{feed.name}",
+        dag_display_name=DAG_PREFIX + feed.name,
         schedule="@continuous",
         start_date=datetime(2026, 1, 1, tzinfo=UTC),
         max_active_runs=1,
         is_paused_upon_creation=False,
-        tags={"feed"},
+        tags={DAG_TAG},
         doc_md=_DOC,
         default_args={"retries": 5, "retry_delay": timedelta(seconds=3), **_lane()},
     ) as dag:
         # A quiet feed starts a fresh run each day, so that no run outlives the history that is kept.
-        wait = DropSensor(task_id="wait", feed=feed.name, timeout=timedelta(days=1), soft_fail=True)
+        wait = DropSensor(task_id=WAIT_TASK, feed=feed.name, timeout=timedelta(days=1), soft_fail=True)
 
         # The name is in the closure and not an argument, which Airflow would render as a template.
-        @task(map_index_template=LABEL_TEMPLATE, max_active_tis_per_dag=fan_out(), do_xcom_push=False)
+        @task(
+            task_id=LOAD_TASK,
+            map_index_template=LABEL_TEMPLATE,
+            max_active_tis_per_dag=fan_out(),
+            do_xcom_push=False,
+        )
         def load(batch: Batch) -> None:
             _load(feed, batch)
 

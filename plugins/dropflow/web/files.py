@@ -25,6 +25,7 @@ from dropflow.web.cures import advise
 from dropflow.web.feed_settings import save_settings, version_of
 from dropflow.web.lookups import as_conflict, done, visible_entry
 from dropflow.web.pages import HEADERS, page
+from dropflow.web.task_links import task_paths
 
 router = APIRouter(prefix="/files/{load_id}")
 
@@ -41,6 +42,7 @@ def show_file(request: Request, access: UserAccess, load_id: int) -> Response:
             request,
             "file.html",
             entry=entry,
+            task=task_paths([entry]).get(load_id),
             sample=_first_rows(connection, entry) if entry.state == "loaded" else None,
             set_aside=set_aside,
             can_download_rows=_can_be_dropped_alone(entry, set_aside),

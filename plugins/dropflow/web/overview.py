@@ -18,6 +18,7 @@ from dropflow.monitor.snapshot import by_database, snapshot
 from dropflow.web.access import Access, UserAccess
 from dropflow.web.lookups import limit_query_time
 from dropflow.web.pages import page
+from dropflow.web.task_links import task_paths
 from dropflow.web.uploads import limit_mib
 
 router = APIRouter()
@@ -58,13 +59,15 @@ def show_overview(
                 searched = [name for name in names if feed in ("", name)]
                 pages.append(search(connection, searched, text=q.strip(), state=state, before=before))
         states = snapshot(warehouses, feeds)
+    ledger = merged(pages)
     return page(
         request,
         "overview.html",
         access=access,
         feeds=states,
         series=series,
-        ledger=merged(pages),
+        ledger=ledger,
+        tasks=task_paths(ledger.entries),
         strays=strays() if access.sees_all else [],
         paused=paused_dags(),
         limit_mib=limit_mib(),

@@ -4,13 +4,12 @@ import json
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response
 
-from dropflow.ledger.entries import Entry
 from dropflow.web import ROUTE
 
 HEADERS = {
@@ -19,13 +18,6 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 
-
-def _task_path(entry: Entry) -> str:
-    """Where Airflow's UI shows the mapped task that handled the file."""
-    dag, run = (quote(part or "", safe="") for part in (entry.dag_id, entry.run_id))
-    return f"/dags/{dag}/runs/{run}/tasks/load/mapped/{entry.map_index}"
-
-
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -33,7 +25,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"number": "{:,}".format, "task_path": _task_path, "json": json.dumps}
+_templates.filters |= {"number": "{:,}".format, "json": json.dumps}
 
 
 def root_of(request: Request) -> str:

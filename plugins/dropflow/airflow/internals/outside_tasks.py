@@ -6,7 +6,7 @@ from airflow.models.asset import AssetModel
 from airflow.sdk.exceptions import AirflowNotFoundException
 from airflow.utils.session import create_session
 from airflow.utils.state import DagRunState, State, TaskInstanceState
-from sqlalchemy import select, update
+from sqlalchemy import select, tuple_, update
 
 from dropflow.airflow.connections import dsn_from
 
@@ -47,6 +47,13 @@ def retire_dag(dag_id: str) -> None:
 def paused_dags() -> set[str]:
     with create_session(scoped=False) as session:
         return set(session.scalars(select(DagModel.dag_id).where(DagModel.is_paused)))
+
+
+def kept_runs(runs: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Those of these DAG ids and run ids that have not been pruned."""
+    key = DagRun.dag_id, DagRun.run_id
+    with create_session(scoped=False) as session:
+        return {(dag, run) for dag, run in session.execute(select(*key).where(tuple_(*key).in_(runs)))}
 
 
 def create_login(name: str, password: str, role: str) -> bool:
