@@ -113,13 +113,15 @@ def _pass_over_waiting_feeds() -> None:
     from airflow.models.taskinstance import TaskInstance
     from sqlalchemy import and_, event, exists, func
 
+    from dropflow.feeds import DAG_PREFIX, DAG_TAG, WAIT_TASK
+
     is_waiting = and_(
-        DagRun.dag_id.startswith("feed_", autoescape=True),
-        exists().where(DagTag.dag_id == DagRun.dag_id, DagTag.name == "feed"),
+        DagRun.dag_id.startswith(DAG_PREFIX, autoescape=True),
+        exists().where(DagTag.dag_id == DagRun.dag_id, DagTag.name == DAG_TAG),
         exists().where(
             TaskInstance.dag_id == DagRun.dag_id,
             TaskInstance.run_id == DagRun.run_id,
-            TaskInstance.task_id == "wait",
+            TaskInstance.task_id == WAIT_TASK,
             TaskInstance.operator == "DropSensor",
             TaskInstance.state == "deferred",
         ),
@@ -169,12 +171,22 @@ def _start_triggers_a_tick_sooner() -> None:
     from airflow.jobs.triggerer_job_runner import TriggerRunnerSupervisor, messages
     from sqlalchemy.exc import SQLAlchemyError
 
-    handle = TriggerRunnerSupervisor._handle_request
+    handle, look_up = TriggerRunnerSupervisor._handle_request, TriggerRunnerSupervisor.load_triggers
+    has_just_looked = False
 
     def look_up_and_handle(self: Any, msg: Any, *args: Any, **kwargs: Any) -> None:
+        nonlocal has_just_looked
         if isinstance(msg, messages.TriggerStateChanges) and not msg.events:
             with suppress(SQLAlchemyError):  # the tick must be answered, and the main loop meets the same
-                self.load_triggers()
+                look_up(self)
+                has_just_looked = True
         handle(self, msg, *args, **kwargs)
 
+    def look_up_unless_done(self: Any) -> None:
+        nonlocal has_just_looked
+        if not has_just_looked:
+            look_up(self)
+        has_just_looked = False
+
+    TriggerRunnerSupervisor.load_triggers = look_up_unless_done  # type: ignore[method-assign]
     TriggerRunnerSupervisor._handle_request = look_up_and_handle  # type: ignore[method-assign]
