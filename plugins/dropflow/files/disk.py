@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -65,13 +65,14 @@ def names_in(directory: Path) -> list[str]:
 def regular_files(
     top: Path,
     *,
-    skip: Callable[[str], bool],
+    skip: Callable[[str], bool] = lambda _: False,
     skip_folder: Callable[[str], bool] = lambda _: False,
-    but: Container[str] = (),
+    only: Callable[[str], bool] = lambda _: True,
 ) -> Iterator[tuple[str, os.stat_result]]:
     """Each regular file under `top`, by relative path. Follows no link. Only `top` has to stay put.
 
-    `skip` is asked about the names of files and of folders alike. `but` holds paths to leave out.
+    `skip` is asked about the names of files and of folders alike. `only` is asked about a file's path,
+    before its status is read, which costs more than all else in a listing.
     """
     pending = [""]
     while pending:
@@ -87,7 +88,7 @@ def regular_files(
             if entry.is_dir(follow_symlinks=False):
                 if not skip_folder(entry.name):
                     pending.append(f"{prefix}{entry.name}/")
-            elif entry.is_file(follow_symlinks=False) and prefix + entry.name not in but:
+            elif entry.is_file(follow_symlinks=False) and only(prefix + entry.name):
                 with suppress(FileNotFoundError):
                     yield prefix + entry.name, entry.stat(follow_symlinks=False)
 

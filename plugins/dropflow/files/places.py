@@ -10,6 +10,8 @@ from dropflow.files.names import display, is_temporary, slug
 
 FEEDS = "feeds"
 STAGES = ("processing", "archive", "quarantine")
+# The Airflow connection with the keys of the bucket, where the stages are in one.
+STORE_CONNECTION = "store"
 _RETURNED = "returned-"
 
 

@@ -69,6 +69,7 @@ class FolderChanges:
         return frozenset(self._renamed.copy().values())
 
     def _walk(self) -> bool:
+        """Each folder is watched before it is listed, so that no new subfolder slips between the two."""
         self._is_local, pending = linux.is_local(self._top), [str(self._top)]
         found: set[int] = set()
         try:

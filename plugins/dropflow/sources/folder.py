@@ -37,7 +37,7 @@ class FolderSource:
         now = disk.file_system_time(self.root)
         with explaining_errors(self.places.waiting):
             for relative, status in disk.regular_files(
-                self.places.waiting, skip=lambda _: False, skip_folder=is_temporary, but=statuses
+                self.places.waiting, skip_folder=is_temporary, only=lambda path: path not in statuses
             ):
                 if is_temporary(relative.rpartition("/")[2]):
                     is_coming = now - status.st_ctime < TRANSFER_PAUSE_SECONDS

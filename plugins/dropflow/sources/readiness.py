@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
-from dropflow.files import linux
+from dropflow.files import disk, linux
 from dropflow.files.names import is_temporary
 
 DEFAULT_SETTLE_SECONDS = 2.0
@@ -70,8 +70,8 @@ class Rules:
 
 
 def stamp(status: os.stat_result) -> str:
-    """Short, and different after any change to the file."""
-    return f"{status.st_ino:x}.{status.st_size:x}.{status.st_ctime_ns:x}"
+    """The file's version as text, for a trigger's event."""
+    return ".".join(f"{number:x}" for number in disk.version(status))
 
 
 def seconds_to_wait(

@@ -41,19 +41,9 @@ class Scan:
     next_look: float | None
 
 
-@dataclass(frozen=True)
-class _Unwanted:
-    """Told by name, since a file's status costs more than all else in a listing."""
-
-    rules: Rules
-
-    def __contains__(self, relative: object) -> bool:
-        return not self.rules.concerns(str(relative))
-
-
 def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
     suffix = rules.done_marker
-    present = dict(disk.regular_files(directory, skip=rules.skips, but=_Unwanted(rules)))
+    present = dict(disk.regular_files(directory, skip=rules.skips, only=rules.concerns))
     wanted = sorted(filter(rules.wants, present), key=lambda name: (*disk.arrival(present[name]), name))
     if not wanted:
         return Scan([], 0, None)

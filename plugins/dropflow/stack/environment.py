@@ -12,7 +12,8 @@ import sys
 from collections.abc import Mapping
 
 from dropflow.errors import DropflowError
-from dropflow.stack.settings import FEED_LANE, STORE_CONNECTION, StackSettings
+from dropflow.files.places import STORE_CONNECTION
+from dropflow.stack.settings import FEED_LANE, StackSettings
 
 # The secrets that only a stack with RabbitMQ has.
 _RABBITMQ_SECRETS = ("RABBITMQ_PASSWORD", "CELERY_DB_PASSWORD")

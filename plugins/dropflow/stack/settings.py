@@ -8,14 +8,13 @@ from ipaddress import IPv4Address, IPv4Network
 from typing import Literal, Self
 
 from dropflow.errors import DropflowError
+from dropflow.files.places import STORE_CONNECTION
 
 Executor = Literal["CeleryExecutor", "LocalExecutor", "KubernetesExecutor"]
 Broker = Literal["redis", "rabbitmq"]
 
 # The Celery queue and the pool of the feeds' tasks.
 FEED_LANE = "dropflow_feeds"
-# The Airflow connection that holds the keys of the bucket in STORE.
-STORE_CONNECTION = "store"
 # How many tasks may be in flight in the user's own pools, beside those in Airflow's default pool.
 _OWN_POOLS = 512
 # How many of the user's tasks may be pods at once, unless PARALLELISM says.

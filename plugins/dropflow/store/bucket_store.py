@@ -16,18 +16,17 @@ from typing import BinaryIO
 from dropflow.errors import MAX_TRIES, ServerError, worker_died
 from dropflow.files import disk, keys
 from dropflow.files.names import is_scratch, reason_name, storable_path
+from dropflow.files.places import STORE_CONNECTION
 from dropflow.servers.s3 import AT_ONCE, Bucket
 from dropflow.store.base import StoreOf
 from dropflow.store.key_folders import ATTEMPT_PREFIX, RESULT, is_note
 from dropflow.store.stored_file import DiskFile, OpenFile, StoredFile
 
-CONNECTION = "store"
-
 
 def bucket_of_store() -> Bucket | None:
     """None if the store is data/."""
     url = os.environ.get("DROPFLOW_STORE")
-    return Bucket.at(url, CONNECTION) if url else None
+    return Bucket.at(url, STORE_CONNECTION) if url else None
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class BucketStore(StoreOf[BucketFile]):
     def explain_absence(self) -> None:
         raise ServerError(
             f"A claimed file is not in {self.where('processing')}. "
-            f"Check that this worker has the main stack's STORE, and its connection '{CONNECTION}'."
+            f"Check that this worker has the main stack's STORE, and its connection '{STORE_CONNECTION}'."
         )
 
     # Moving
@@ -132,7 +131,8 @@ class BucketStore(StoreOf[BucketFile]):
     def copy_in(self, stage: str, file: DiskFile, stream: BinaryIO) -> None:
         """With what lies beside it, such as its done marker or its reason. The file itself goes last."""
         key_folder = self._key_folder(stage, file.key)
-        for relative, _ in disk.regular_files(file.key_folder, skip=lambda _: False, but=[file.relative]):
+        others = disk.regular_files(file.key_folder, only=lambda path: path != file.relative)
+        for relative, _ in others:
             with (file.key_folder / relative).open("rb") as beside:
                 self._bucket.upload(beside, f"{key_folder}/{storable_path(relative)}")
         self._bucket.upload(stream, f"{key_folder}/{storable_path(file.relative)}")

@@ -57,7 +57,7 @@ def dissolve(key_folder: Path, places: Places) -> None:
         return
     markers = key_folder / _MARKER_DIRECTORY
     with suppress(FileNotFoundError):
-        for relative, _ in disk.regular_files(markers, skip=lambda _: False):
+        for relative, _ in disk.regular_files(markers):
             _put_back(markers / relative, relative, places, key_folder.name)
     remove_notes(key_folder)
     disk.remove_empty_directories(key_folder)

@@ -117,7 +117,7 @@ def _replace_settings(restored: Path, project: Path, aside: Path) -> None:
     for path in (project / "config" / "feeds").glob("*.yaml"):
         if not (restored / path.relative_to(project)).exists():
             _set_aside(path, aside / path.relative_to(project))
-    for name, _ in disk.regular_files(restored, skip=lambda _: False):
+    for name, _ in disk.regular_files(restored):
         target = project / name
         if target.exists():
             if filecmp.cmp(restored / name, target, shallow=False):
