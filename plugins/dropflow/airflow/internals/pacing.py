@@ -18,16 +18,23 @@ _LONGEST_TICK_SECONDS = 4.0
 _TICK_PER_LOOP_SECOND = 30
 # A loop can leave work for the next that changes no row watched here, such as skipping a task.
 _FOLLOW_UP_LOOPS = 2
+# From a task's death to its retry are three steps that each wait for a timer, so the ticks are short then.
+_RETRYING_TICK_SECONDS = 0.25
+_RETRYING_SECONDS = 5
 
 # From queued to running is no news: the scheduler has nothing to do about it.
 # A heartbeat that the watchdog has set far back is news, because the task is to be retried.
+# So is a retry in the urgent pool. Other retries are mostly minutes away.
 _ACTIVITY = """
     SELECT count(*) FILTER (WHERE state = 'queued' AND pool <> %(urgent)s),
            sum(hashtext(id::text || (state = 'scheduled'))) FILTER (WHERE pool = %(urgent)s),
+           count(*) FILTER (WHERE state = 'up_for_retry' OR
+                                  state = 'running' AND last_heartbeat_at < now() - interval '1 day'),
            sum(hashtext(id::text || (state = 'scheduled'))),
-           count(*) FILTER (WHERE state = 'running' AND last_heartbeat_at < now() - interval '1 day'),
            (SELECT sum(hashtext(id || state)) FROM dag_run WHERE state IN ('queued', 'running'))
-    FROM task_instance WHERE state IN ('scheduled', 'queued', 'running')
+    FROM task_instance
+    WHERE state IN ('scheduled', 'queued', 'running', 'up_for_retry')
+      AND (state <> 'up_for_retry' OR pool = %(urgent)s)
 """
 
 
@@ -56,11 +63,13 @@ class Pacer:
         while True:
             found = self._connection.execute(_ACTIVITY, {"urgent": self._urgent_pool}, prepare=True)
             [(queued, urgent, *activity)] = found
-            now = time.monotonic()
+            now, retrying = time.monotonic(), activity[0]
             if urgent != self._urgent_seen:
                 self._urgent_seen, self._urgent_at = urgent, now
             if activity != self._seen:
                 self._seen, self._changed_at, self._follow_ups = activity, now, _FOLLOW_UP_LOOPS + 1
+            if retrying and now - self._changed_at < _RETRYING_SECONDS:
+                deadline = began + _RETRYING_TICK_SECONDS
             workers_need_more = queued < self._deep_queue or now - self._urgent_at < _URGENT_SECONDS
             if now >= deadline or (self._follow_ups and workers_need_more):
                 break
