@@ -3,8 +3,18 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def opened_folder(path: str | Path) -> Iterator[int]:
+    """For `dir_fd`. Under FUSE and on network mounts, walking a whole path costs more than most steps."""
+    fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield fd
+    finally:
+        os.close(fd)
 
 
 def make_directories(path: Path) -> None:
@@ -32,10 +42,11 @@ def move(source: Path, target: Path) -> bool:
 
 def give_to_parents_owner(path: Path) -> None:
     """The containers' user may not be the host's, who must still be able to tidy up."""
-    with suppress(OSError):
-        parent = os.stat(os.path.dirname(path) or ".")
+    folder, name = os.path.split(path)
+    with suppress(OSError), opened_folder(folder or ".") as fd:
+        parent = os.fstat(fd)
         if (parent.st_uid, parent.st_gid) != (os.geteuid(), os.getegid()):
-            os.chown(path, parent.st_uid, parent.st_gid, follow_symlinks=False)
+            os.chown(name, parent.st_uid, parent.st_gid, dir_fd=fd, follow_symlinks=False)
 
 
 def remove_empty_directories(top: Path) -> None:
@@ -46,12 +57,8 @@ def remove_empty_directories(top: Path) -> None:
 
 
 def sync_directory(path: Path) -> None:
-    with suppress(FileNotFoundError):
-        fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(fd)
-        finally:
-            os.close(fd)
+    with suppress(FileNotFoundError), opened_folder(path) as fd:
+        os.fsync(fd)
 
 
 def names_in(directory: Path) -> list[str]:
@@ -77,20 +84,24 @@ def regular_files(
     pending = [""]
     while pending:
         prefix = pending.pop()
+        folder, files = os.path.join(top, prefix) if prefix else top, []
         try:
-            with os.scandir(os.path.join(top, prefix) if prefix else top) as listing:
-                entries = [entry for entry in listing if not skip(entry.name)]
+            with opened_folder(folder) as fd, os.scandir(fd) as listing:
+                for entry in listing:
+                    name, path = entry.name, prefix + entry.name
+                    if entry.is_dir(follow_symlinks=False):
+                        if not (skip(name) or skip_folder(name)):
+                            pending.append(f"{path}/")
+                    elif only(path) and not skip(name) and entry.is_file(follow_symlinks=False):
+                        with suppress(FileNotFoundError):
+                            files.append((path, entry.stat(follow_symlinks=False)))
         except (FileNotFoundError, NotADirectoryError):
             if not prefix:
                 raise
-            continue
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                if not skip_folder(entry.name):
-                    pending.append(f"{prefix}{entry.name}/")
-            elif entry.is_file(follow_symlinks=False) and only(prefix + entry.name):
-                with suppress(FileNotFoundError):
-                    yield prefix + entry.name, entry.stat(follow_symlinks=False)
+        except OSError as error:
+            error.filename = folder  # and not its descriptor
+            raise
+        yield from files
 
 
 def version(status: os.stat_result) -> tuple[int, ...]:

@@ -8,6 +8,8 @@ import signal
 import struct
 from pathlib import Path
 
+from dropflow.files.disk import opened_folder
+
 _libc = ctypes.CDLL(None, use_errno=True)
 
 _AT_FDCWD = -100
@@ -36,18 +38,15 @@ _LOCAL_FILE_SYSTEMS = {
 }
 
 
-def open_for_reading(path: str | Path, _flags: int = 0) -> int:
+def open_for_reading(path: str | Path, _flags: int = 0, *, dir_fd: int | None = None) -> int:
     """Open without following a link or hanging on a pipe. Also serves as an `opener` for `open`."""
-    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=dir_fd)
 
 
 def is_local(folder: Path) -> bool:
     """Whether every change to it goes through this kernel."""
-    fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with opened_folder(folder) as fd:
         return _file_system(fd) in _LOCAL_FILE_SYSTEMS
-    finally:
-        os.close(fd)
 
 
 def has_writer(fd: int) -> bool | None:

@@ -33,9 +33,9 @@ class FolderSource:
     def arrivals(self, rules: Rules, ready: Sequence[ReadyFile]) -> list[Arrival]:
         """The ready files, and those still on their way, which may have been first."""
         statuses = {file.relative: file.status for file in ready}
-        found = [self._arrival(relative, status, is_ready=True) for relative, status in statuses.items()]
         now = disk.file_system_time(self.root)
-        with explaining_errors(self.places.waiting):
+        with explaining_errors(self.places.waiting), disk.opened_folder(self.places.waiting) as fd:
+            found = [_arrival(fd, relative, status, is_ready=True) for relative, status in statuses.items()]
             for relative, status in disk.regular_files(
                 self.places.waiting, skip_folder=is_temporary, only=lambda path: path not in statuses
             ):
@@ -44,7 +44,7 @@ class FolderSource:
                 else:
                     is_coming = rules.wants(relative)
                 if is_coming:
-                    found.append(self._arrival(relative, status, is_ready=False))
+                    found.append(_arrival(fd, relative, status, is_ready=False))
         return list(filter(None, found))
 
     def start_of(self, relative: str, like: str | None = None) -> str | None:
@@ -52,7 +52,7 @@ class FolderSource:
 
         :param like: an earlier checksum, to cover as many bytes as that did.
         """
-        with self._opened(relative) as fd:
+        with _opened(self._path_of(relative)) as fd:
             if fd is None:
                 return None
             start = os.read(fd, int(like.partition(":")[0]) if like else _START_BYTES)
@@ -68,28 +68,28 @@ class FolderSource:
             is_as_seen = disk.version(status) == disk.version(file.status)
             return store.move_in(key, file.relative, status.st_size, file.marker) if is_as_seen else None
 
-    def _arrival(self, relative: str, status: os.stat_result, *, is_ready: bool) -> Arrival | None:
-        with self._opened(relative) as fd:
-            # An empty file that nobody is writing has not begun to come.
-            if not (is_ready or status.st_size or (fd is not None and linux.has_writer(fd))):
-                return None
-            born = None if fd is None else linux.birth_time(fd)
-        identity = f"{status.st_ino}:{born}"
-        return Arrival(
-            relative, identity, born or status.st_mtime, status.st_mtime, status.st_ctime, is_ready
-        )
-
     def _path_of(self, relative: str) -> str:
         return os.path.join(self.places.waiting, relative)  # a tenth of the cost of a Path
 
-    @contextmanager
-    def _opened(self, relative: str) -> Iterator[int | None]:
-        try:
-            fd = linux.open_for_reading(self._path_of(relative))
-        except OSError:
-            yield None
-            return
-        try:
-            yield fd
-        finally:
-            os.close(fd)
+
+def _arrival(dir_fd: int, relative: str, status: os.stat_result, *, is_ready: bool) -> Arrival | None:
+    with _opened(relative, dir_fd) as fd:
+        # An empty file that nobody is writing has not begun to come.
+        if not (is_ready or status.st_size or (fd is not None and linux.has_writer(fd))):
+            return None
+        born = None if fd is None else linux.birth_time(fd)
+    identity = f"{status.st_ino}:{born}"
+    return Arrival(relative, identity, born or status.st_mtime, status.st_mtime, status.st_ctime, is_ready)
+
+
+@contextmanager
+def _opened(path: str, dir_fd: int | None = None) -> Iterator[int | None]:
+    try:
+        fd = linux.open_for_reading(path, dir_fd=dir_fd)
+    except OSError:
+        yield None
+        return
+    try:
+        yield fd
+    finally:
+        os.close(fd)

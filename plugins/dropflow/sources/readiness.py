@@ -75,7 +75,13 @@ def stamp(status: os.stat_result) -> str:
 
 
 def seconds_to_wait(
-    path: str | Path, status: os.stat_result, rules: Rules, now: float, *, is_finished: bool = False
+    path: str | Path,
+    status: os.stat_result,
+    rules: Rules,
+    now: float,
+    *,
+    is_finished: bool = False,
+    dir_fd: int | None = None,
 ) -> float | None:
     """How much longer the file must stay unchanged: 0 if it is ready, None while a writer holds it."""
     # ctime, because a sender can set mtime. abs, because a clock that was set back must strand nothing.
@@ -83,7 +89,7 @@ def seconds_to_wait(
     if quiet < rules.settle_seconds and not is_finished:
         return rules.settle_seconds - quiet
     try:
-        fd = linux.open_for_reading(path)
+        fd = linux.open_for_reading(path, dir_fd=dir_fd)
     except PermissionError:
         doubt = UNSEEN_WRITER_SECONDS  # taken in the end, so that someone is told it cannot be read
     except OSError:

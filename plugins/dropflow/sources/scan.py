@@ -42,13 +42,19 @@ class Scan:
 
 
 def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
-    suffix = rules.done_marker
     present = dict(disk.regular_files(directory, skip=rules.skips, only=rules.concerns))
     wanted = sorted(filter(rules.wants, present), key=lambda name: (*disk.arrival(present[name]), name))
     if not wanted:
         return Scan([], 0, None)
 
-    now = disk.file_system_time(clock)
+    with disk.opened_folder(directory) as fd:
+        return _judged(fd, wanted, present, rules, now=disk.file_system_time(clock))
+
+
+def _judged(
+    dir_fd: int, wanted: list[str], present: dict[str, os.stat_result], rules: Rules, *, now: float
+) -> Scan:
+    suffix = rules.done_marker
     ready, looks, unfinished = [], [], set()
     for relative in wanted:
         status = present[relative]
@@ -56,7 +62,7 @@ def scan(directory: Path, rules: Rules, *, clock: Path) -> Scan:
         if not (marker in present if marker else status.st_size):
             continue
         is_finished = rules.is_plainly_finished(status, present[marker] if marker else None)
-        wait = seconds_to_wait(f"{directory}/{relative}", status, rules, now, is_finished=is_finished)
+        wait = seconds_to_wait(relative, status, rules, now, is_finished=is_finished, dir_fd=dir_fd)
         if wait != 0:
             unfinished.add(split_returned(relative)[1])
         if wait is None:
