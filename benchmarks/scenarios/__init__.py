@@ -21,7 +21,7 @@ class Scenario:
 SCENARIOS = {
     "up": Scenario(rest.up, {"dropflow": 1}, is_busy=False),
     "idle": Scenario(rest.idle, {"dropflow": 3, "baseline": 3}, is_busy=False),
-    "unwanted": Scenario(rest.unwanted_files, {"dropflow": 1}, is_busy=False),
+    "unwanted": Scenario(rest.unwanted_files, {"dropflow": 3}, is_busy=False),
     "changes": Scenario(noticing.changes, {"dropflow": 2}, is_busy=False),
     "footprint": Scenario(rest.footprint, {"dropflow": 1}),
     "sensor-modes": Scenario(sensor_modes.slot_seconds, {"dropflow": 1}),
@@ -37,7 +37,7 @@ SCENARIOS = {
     "rows-10m": Scenario(bulk.ten_million_rows, {"dropflow": 3}),
     "replace": Scenario(bulk.replacing, {"dropflow": 1}),
     "map-1000": Scenario(tasks.map_of_1000, {"dropflow": 3, "baseline": 3}),
-    "feeds-200": Scenario(rest.many_feeds, {"dropflow": 1}),
+    "feeds-200": Scenario(rest.many_feeds, {"dropflow": 3}),
     "sensors": Scenario(tasks.sensors, {"dropflow": 1}),
     "map-5000": Scenario(tasks.map_of_5000, {"dropflow": 1}),
     "killed-worker": Scenario(recovery.killed_worker, {"dropflow": 3}),
