@@ -15,6 +15,9 @@ from dropflow.postgres import Connection
 State = Literal["loaded", "duplicate", "quarantined", "unloaded"]
 
 IN_EFFECT = "state = 'loaded' AND superseded_by IS NULL"
+# Spelled so that only their own index fits. The planner cannot know that a feed's loads have nearly all been
+# replaced, and with any other index would read them all.
+IN_EFFECT_IN_TABLE = f"ARRAY[feed, target] = ARRAY[%(feed)s, %(target)s]::text[] AND {IN_EFFECT}"
 
 
 @dataclass
@@ -142,10 +145,7 @@ def retarget(connection: Connection, feed: str, old: str, new: str) -> None:
 
 def supersede_all(connection: Connection, feed: str, target: str, *, by: int) -> None:
     """Note that none of the feed's loads has rows left in its table."""
-    query = f"""
-        UPDATE dropflow.files SET superseded_by = %(by)s
-        WHERE feed = %(feed)s AND target = %(target)s AND {IN_EFFECT}
-    """
+    query = f"UPDATE dropflow.files SET superseded_by = %(by)s WHERE {IN_EFFECT_IN_TABLE}"
     rows.run(connection, query, feed=feed, target=target, by=by)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dropflow.ledger import entries, rows
-from dropflow.ledger.entries import IN_EFFECT, Entry
+from dropflow.ledger.entries import IN_EFFECT, IN_EFFECT_IN_TABLE, Entry
 from dropflow.postgres import Connection
 
 # The index holds a hash, because a path can be longer than an index allows.
@@ -44,9 +44,13 @@ class History:
 
     def last_with_rows(self, name: str) -> Entry | None:
         """The latest load of this name whose rows are in the table."""
-        return self._first(
-            f"{_OF_NAME} AND {IN_EFFECT} AND rows_before + rows > 0 ORDER BY seen_at DESC", name=name
-        )
+        # The bound is true of them all. It ends the search where the table was last replaced.
+        where = f"""
+            {_OF_NAME} AND {IN_EFFECT} AND rows_before + rows > 0
+            AND seen_at >= (SELECT min(began_at) FROM dropflow.files WHERE {IN_EFFECT_IN_TABLE})
+            ORDER BY seen_at DESC
+        """
+        return self._first(where, name=name)
 
     def quarantined(self, name: str) -> list[Entry]:
         return self._select(f"{_OF_NAME} AND state = 'quarantined' AND retried_at IS NULL", name=name)
@@ -95,15 +99,14 @@ class History:
         query = f"""
             SELECT FROM (
                 SELECT bytes_before + bytes AS size FROM dropflow.files
-                WHERE feed = %(feed)s AND {IN_EFFECT} LIMIT %(limit)s
+                WHERE {IN_EFFECT_IN_TABLE} LIMIT %(limit)s
             ) AS loads HAVING count(*) = %(limit)s OR bool_or(size = %(size)s)
         """
-        return bool(
-            rows.run(self.connection, query, feed=self.feed, size=size, limit=_SIZES_TO_COMPARE).rowcount
-        )
+        ours = {"feed": self.feed, "target": self.target}
+        return bool(rows.run(self.connection, query, size=size, limit=_SIZES_TO_COMPARE, **ours).rowcount)
 
     def latest(self) -> Entry | None:
-        return self._first(f"{IN_EFFECT} ORDER BY began_at DESC, bytes_before DESC, load_id DESC")
+        return self._latest_in_effect("true")
 
     def newer_than(self, place: datetime, *, replacing_only: bool) -> list[tuple[datetime, Entry]]:
         """The loads in effect that come later in the order, with their places.
@@ -136,7 +139,7 @@ class History:
         return self._select(f"{where} ORDER BY seen_at, load_id")
 
     def has_rows_in_effect(self) -> bool:
-        return self._first(f"{IN_EFFECT} AND rows > 0") is not None
+        return self._latest_in_effect("rows > 0") is not None
 
     def has_loaded_without_line_end(self) -> bool:
         return self._first("state = 'loaded' AND NOT ends_line") is not None
@@ -158,6 +161,11 @@ class History:
             ) SELECT load_id FROM chain
         """
         return [each for (each,) in rows.run(self.connection, query, id=load_id)]
+
+    def _latest_in_effect(self, condition: str) -> Entry | None:
+        order = "began_at DESC, bytes_before DESC, load_id DESC"
+        where = f"{IN_EFFECT_IN_TABLE} AND {condition} ORDER BY {order} LIMIT 1"
+        return next(iter(entries.select(self.connection, where, feed=self.feed, target=self.target)), None)
 
     def _first(self, where: str, **values: object) -> Entry | None:
         return next(iter(self._select(f"{where} LIMIT 1", **values)), None)

@@ -208,6 +208,11 @@ MIGRATIONS = (
     CREATE INDEX source_files_coming ON dropflow.source_files (source_id) WHERE coming IS NOT NULL;
     CREATE TABLE dropflow.shared_settings (feed text PRIMARY KEY, text text, problem text);
     """,
+    # For `entries.IN_EFFECT_IN_TABLE`.
+    """
+    CREATE INDEX files_in_effect ON dropflow.files ((ARRAY[feed, target]), began_at, bytes_before, load_id)
+        WHERE state = 'loaded' AND superseded_by IS NULL;
+    """,
 )
 
 
