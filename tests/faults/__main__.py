@@ -23,7 +23,7 @@ from tests.support.spread import spread_stack
 from tests.support.stack import CHECKOUT, Stack, has_engine
 
 # Fixed here, so that nobody can pick seeds that pass.
-FULL = "--seeds 101 102 103 104 --faults 50 --files 25000 --rate 12 --burst 1"
+FULL = "--seeds 101 102 103 104 --faults 50 --files 25000 --rate 16 --burst 1"
 
 
 def parse_options():
