@@ -87,7 +87,12 @@ def test_with_the_feed_loader(containers):
     feed = f"deadly_{secrets.token_hex(3)}"
     # In this mode all the files are one batch, whatever their sizes.
     containers.add_feeds(feed, settings="mode: merge\nkey: id\n")
-    command = ["docker", "exec", "-i", engine.running(containers, "worker"), "python", "-c", KILLER, feed]
+    worker = engine.inspect(engine.running(containers, "worker"))
+    # Airflow hides a task's open files from its own user, so the killer needs a container of its own.
+    command = [
+        *("docker", "run", "--rm", "-i", f"--pid=container:{worker['Id']}", "--network=none", "--user=0"),
+        *("--cap-add=SYS_PTRACE", "--entrypoint=python", worker["Image"], "-c", KILLER, feed),
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as killer:
         assert killer.stdout.readline() == "watching\n"
         drop_together(containers.data / "feeds" / feed, deadly_rows=1_000_000)
