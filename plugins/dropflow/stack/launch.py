@@ -5,6 +5,7 @@ import os
 import resource
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 from dropflow.airflow.internals import command, gate
@@ -81,6 +82,8 @@ def _prepare_triggerer(open_files: int) -> None:
 
     from dropflow.airflow.internals.database import connect_to_airflow, rename_stored_triggers
 
+    # The triggers run in a fork. Its first full collection would copy every page that the two share.
+    os.register_at_fork(before=cache(gc.freeze))  # only at the first fork
     # Each trigger keeps its log open, and one too many ends the triggerer.
     room = open_files - _FILES_BESIDE_TRIGGERS
     if room < conf.getint("triggerer", "capacity"):

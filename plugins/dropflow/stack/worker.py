@@ -1,5 +1,6 @@
 """Additions to the Celery worker: a sign of life, and the worker for the feeds."""
 
+import gc
 import os
 import signal
 import time
@@ -46,6 +47,9 @@ def prepare(arguments: list[str], *, report_liveness: bool) -> list[str]:
             checks += [lambda _: feed_worker.restart_if_ended()] if slots else []
     _Watch.checks = checks
     signals.worker_init.connect(lambda sender, **_: sender.app.steps["consumer"].add(_Watch), weak=False)
+
+    # Airflow thaws the heap at this point. A full collection would then copy the pages that the forks share.
+    signals.worker_ready.connect(lambda **_: gc.freeze(), weak=False)
 
     # A killed worker leaves its pid file behind, and would then refuse to start.
     pid_file = Path(os.environ.get("TMPDIR", "/tmp"), f"dropflow-worker-{os.getpid()}.pid")
