@@ -3,6 +3,7 @@
 import json
 import socket
 import stat
+from functools import partial
 
 import httpx
 
@@ -24,6 +25,13 @@ def test_containers_are_healthy_unprivileged_and_closed(containers):
             assert "AIRFLOW__OPERATORS__DEFAULT_DEFERRABLE=True" in container["Config"]["Env"]
     [redis] = containers.containers("redis")
     assert "NOAUTH" in docker("exec", redis, "env", "-u", "REDISCLI_AUTH", "redis-cli", "ping")
+
+
+def test_finished_tasks_leave_no_subscription_in_redis(containers):
+    assert containers.finish("double_mapped", containers.trigger("double_mapped")) == "success"
+    ask = partial(docker, "exec", containers.containers("redis")[0], "redis-cli", "-n", "1")
+    assert ask("keys", "celery-task-meta-*")
+    assert not ask("pubsub", "channels", "celery-task-meta-*")
 
 
 def test_the_login_is_real(stack):

@@ -66,7 +66,10 @@ def for_tasks(webserver: str) -> dict[str, object]:
 def for_redis(secrets: Mapping[str, str], redis: str) -> dict[str, object]:
     broker = f"redis://:{secrets['REDIS_PASSWORD']}@{redis}"
     # Results go to Redis too, so a worker needs no login to Airflow's database.
-    return {"AIRFLOW__CELERY__BROKER_URL": f"{broker}/0", "AIRFLOW__CELERY__RESULT_BACKEND": f"{broker}/1"}
+    return {
+        "AIRFLOW__CELERY__BROKER_URL": f"{broker}/0",
+        "AIRFLOW__CELERY__RESULT_BACKEND": f"dropflow.stack.redis_results:RedisResults+{broker}/1",
+    }
 
 
 def for_rabbitmq(secrets: Mapping[str, str], rabbitmq: str, postgres: str) -> dict[str, object]:
