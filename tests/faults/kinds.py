@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from subprocess import CalledProcessError
 
 import psycopg
 
@@ -27,7 +28,18 @@ class Fault:
 
 
 def kill(service, stack, dropper):
-    crash(*all_running(stack, service))
+    """In a burst it may end by itself just before, of an earlier fault. Its successor is killed then."""
+
+    def has_struck():
+        try:
+            crash(*all_running(stack, service))
+        except CalledProcessError as error:
+            if "No such process" not in error.stderr:
+                raise
+            return False
+        return True
+
+    wait_until(has_struck, f"{service} to be killed")
 
 
 def kill_worker_in_mid_load(stack, dropper):

@@ -209,7 +209,8 @@ def test_a_quarantined_file_is_downloaded_as_it_came_and_retried_once(stack, fee
     assert stack.admin.post(f"{page}/retry").status_code == 409
     assert stack.admin.get(f"{page}/download").status_code == 404
     assert ">retried<" in stack.admin.get(page).text
-    assert stack.ledger(feeds["live"], at_least=3).count(("again.csv", "quarantined", 0)) == 2
+    again = "again.csv", "quarantined", 0
+    wait_until(lambda: stack.ledger(feeds["live"]).count(again) == 2, "the retry's own entry")
 
 
 def test_a_duplicate_is_accepted_once_and_a_faulty_file_never(stack, feeds, bad_file):
