@@ -8,6 +8,7 @@ from dropflow.ledger import entries, rows
 from dropflow.ledger.entries import IN_EFFECT, IN_EFFECT_IN_TABLE, Entry
 from dropflow.postgres import Connection
 
+_OURS = "feed = %(feed)s AND target = %(target)s"
 # The index holds a hash, because a path can be longer than an index allows.
 _OF_NAME = "hashtext(name) = hashtext(%(name)s) AND name = %(name)s"
 # A retried file has a newer entry that stands for it.
@@ -164,14 +165,12 @@ class History:
 
     def _latest_in_effect(self, condition: str) -> Entry | None:
         order = "began_at DESC, bytes_before DESC, load_id DESC"
-        where = f"{IN_EFFECT_IN_TABLE} AND {condition} ORDER BY {order} LIMIT 1"
-        return next(iter(entries.select(self.connection, where, feed=self.feed, target=self.target)), None)
+        return self._first(f"{condition} ORDER BY {order}", among=IN_EFFECT_IN_TABLE)
 
-    def _first(self, where: str, **values: object) -> Entry | None:
-        return next(iter(self._select(f"{where} LIMIT 1", **values)), None)
+    def _first(self, where: str, among: str = _OURS, **values: object) -> Entry | None:
+        return next(iter(self._select(f"{where} LIMIT 1", among, **values)), None)
 
-    def _select(self, where: str, **values: object) -> list[Entry]:
-        ours = "feed = %(feed)s AND target = %(target)s"
+    def _select(self, where: str, among: str = _OURS, **values: object) -> list[Entry]:
         return entries.select(
-            self.connection, f"{ours} AND {where}", feed=self.feed, target=self.target, **values
+            self.connection, f"{among} AND {where}", feed=self.feed, target=self.target, **values
         )

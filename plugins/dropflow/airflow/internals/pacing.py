@@ -51,7 +51,7 @@ class Pacer:
         self._urgent_pool = urgent_pool
         self._urgent_seen: object = None
         self._urgent_at = 0.0
-        self._seen: list[object] | None = None
+        self._seen: object = None
         self._changed_at = self._loop_began = time.monotonic()
         self._follow_ups = 0
 
@@ -62,8 +62,8 @@ class Pacer:
         deadline = began + min(max(tick, _SHORTEST_TICK_SECONDS), _LONGEST_TICK_SECONDS)
         while True:
             found = self._connection.execute(_ACTIVITY, {"urgent": self._urgent_pool}, prepare=True)
-            [(queued, urgent, *activity)] = found
-            now, retrying = time.monotonic(), activity[0]
+            [(queued, urgent, retrying, tasks, runs)] = found
+            now, activity = time.monotonic(), (retrying, tasks, runs)
             if urgent != self._urgent_seen:
                 self._urgent_seen, self._urgent_at = urgent, now
             if activity != self._seen:
