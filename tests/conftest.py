@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.postgres import running_postgres
 from tests.support.stack import Stack, has_engine
 
 
@@ -14,6 +15,13 @@ def pytest_sessionstart():
 def pytest_itemcollected(item):
     if "stack" in item.fixturenames:
         item.add_marker("on_stack")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A server of its own, with no stack."""
+    with running_postgres() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

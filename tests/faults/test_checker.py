@@ -7,7 +7,7 @@ import pytest
 from tests.faults import checker
 from tests.faults.dropper import Dropper
 from tests.support.stack import Stack
-from tests.warehouse.conftest import dsn, postgres  # noqa: F401
+from tests.warehouse.conftest import dsn  # noqa: F401
 from tests.warehouse.rig import Rig
 
 

@@ -11,7 +11,7 @@ from tests.sources.watched import Watched
 from tests.stack.conftest import *  # noqa: F403  Airflow's settings, before anything imports it
 from tests.support.s3 import running_s3
 from tests.support.sftp import running_sftp
-from tests.warehouse.conftest import dsn, postgres  # noqa: F401
+from tests.warehouse.conftest import dsn  # noqa: F401
 
 
 @pytest.fixture(scope="package")

@@ -6,7 +6,6 @@ import psycopg
 import pytest
 
 from dropflow.airflow.internals import pacing
-from tests.support.postgres import running_postgres
 
 TABLES = """
     CREATE TEMPORARY TABLE task_instance (id serial, state text, pool text, last_heartbeat_at timestamptz);
@@ -43,12 +42,6 @@ class Scheduler:
             self._pacer.wait()
             rests.append(self.now - began)
         return rests
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with running_postgres() as server:
-        yield server
 
 
 @pytest.fixture

@@ -1,14 +1,7 @@
 import psycopg
 import pytest
 
-from tests.support.postgres import running_postgres
 from tests.warehouse.rig import Rig
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with running_postgres() as server:
-        yield server
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from dropflow.monitor.snapshot import snapshot
 from dropflow.postgres import connect
 from dropflow.warehouse.stored_rows import first_rows
 from dropflow.warehouse.tables import Target, describe
-from tests.warehouse.conftest import dsn, orders, postgres  # noqa: F401
+from tests.warehouse.conftest import dsn, orders  # noqa: F401
 
 
 @pytest.fixture
