@@ -5,12 +5,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from subprocess import CalledProcessError
 
 import psycopg
 
 from tests.faults.dropper import LARGE_ROWS
-from tests.faults.engine import all_running, crash, cut_off, frozen, running
+from tests.faults.engine import all_running, crash, crash_those_running, cut_off, frozen, running
 from tests.faults.places import ENTRIES_OF_NAME
 from tests.faults.volume import ballast
 from tests.support.stack import docker, wait_until
@@ -28,18 +27,8 @@ class Fault:
 
 
 def kill(service, stack, dropper):
-    """In a burst it may end by itself just before, of an earlier fault. Its successor is killed then."""
-
-    def has_struck():
-        try:
-            crash(*all_running(stack, service))
-        except CalledProcessError as error:
-            if "No such process" not in error.stderr:
-                raise
-            return False
-        return True
-
-    wait_until(has_struck, f"{service} to be killed")
+    """If it has just ended by itself, its successor is killed."""
+    wait_until(lambda: crash_those_running(*all_running(stack, service)), f"{service} to be killed")
 
 
 def kill_worker_in_mid_load(stack, dropper):
@@ -52,7 +41,7 @@ def kill_everything(stack, dropper):
     present = [service for service in SERVICES if stack.containers(service, stopped_too=True)]
     containers = [container for service in present for container in all_running(stack, service)]
     with _load_in_progress(stack, dropper):
-        crash(*containers)
+        assert crash_those_running(*containers), "nothing was killed"
         if server := dropper.places.server:
             server.kill()
             server.start()
