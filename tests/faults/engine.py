@@ -24,30 +24,24 @@ def running(stack, service):
 
 
 def crash(*containers):
-    assert crash_those_running(*containers) == len(containers), "a container to be killed was not running"
-
-
-def crash_those_running(*containers):
     """SIGKILL the containers' first processes at the same moment, which takes all the others with them.
 
     `docker kill` would count as a manual stop and turn the restart policy off, and no process inside a
     container can kill its first one. So the signal comes from a container that sees the engine's pids.
-    Returns how many it killed. A service can end by itself just before, of an earlier fault.
     """
-    found = [inspect(container) for container in containers]
-    before = {str(details["State"]["Pid"]): details for details in found if details["State"]["Pid"]}
-    script = 'for pid; do if kill -KILL "$pid"; then echo "$pid"; fi; done'
-    killed = docker(
+    before = [inspect(container) for container in containers]
+    pids = [str(details["State"]["Pid"]) for details in before]
+    assert "0" not in pids, "a container to be killed is not running"
+    docker(
         *("run", "--rm", "--pid=host", "--network=none", "--user=0", "--cap-drop=ALL", "--cap-add=KILL"),
-        *("--entrypoint=bash", found[0]["Image"], "-c", script, "kill", *before),
-    ).split()
-    for details in map(before.get, killed):
+        *("--entrypoint=bash", before[0]["Image"], "-c", 'kill -KILL "$@"', "kill", *pids),
+    )
+    for details in before:
         wait_until(
             lambda old=details: inspect(old["Id"])["State"]["FinishedAt"] != old["State"]["FinishedAt"],
             f"{details['Name']} to die",
             timeout=30,
         )
-    return len(killed)
 
 
 @contextmanager

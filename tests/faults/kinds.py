@@ -5,11 +5,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from subprocess import CalledProcessError
 
 import psycopg
 
 from tests.faults.dropper import LARGE_ROWS
-from tests.faults.engine import all_running, crash, crash_those_running, cut_off, frozen, running
+from tests.faults.engine import all_running, crash, cut_off, frozen, running
 from tests.faults.places import ENTRIES_OF_NAME
 from tests.faults.volume import ballast
 from tests.support.stack import docker, wait_until
@@ -27,8 +28,18 @@ class Fault:
 
 
 def kill(service, stack, dropper):
-    """If it has just ended by itself, its successor is killed."""
-    wait_until(lambda: crash_those_running(*all_running(stack, service)), f"{service} to be killed")
+    """In a burst it may end by itself just before, of an earlier fault. Its successor is killed then."""
+
+    def has_struck():
+        try:
+            crash(*all_running(stack, service))
+        except CalledProcessError as error:
+            if "No such process" not in error.stderr:
+                raise
+            return False
+        return True
+
+    wait_until(has_struck, f"{service} to be killed")
 
 
 def kill_worker_in_mid_load(stack, dropper):
@@ -41,7 +52,7 @@ def kill_everything(stack, dropper):
     present = [service for service in SERVICES if stack.containers(service, stopped_too=True)]
     containers = [container for service in present for container in all_running(stack, service)]
     with _load_in_progress(stack, dropper):
-        assert crash_those_running(*containers), "nothing was killed"
+        crash(*containers)
         if server := dropper.places.server:
             server.kill()
             server.start()
