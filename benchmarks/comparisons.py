@@ -52,8 +52,12 @@ def _most(title: str, scenario: str, name: str) -> Row:
     return Row(title, Metric(scenario, name, statistic="max"))
 
 
+def _beside(title: str, scenario: str, name: str, against: str) -> Row:
+    return Row(title, Metric(scenario, name), against, Metric(scenario, f"reference_{name}"))
+
+
 _ONE, _THOUSAND = Metric("one-file"), Metric("files-1000")
-_MILLION, _IDLE = Metric("rows-1m", "task_seconds"), Metric("idle", "cpu_percent")
+_MILLION = Metric("rows-1m", "task_seconds")
 _ONE_TITLE, _THOUSAND_TITLE = "One finished file, drop to rows", "1,000 files, drop to last commit"
 _TUNED = "tuned stock"
 
@@ -63,7 +67,7 @@ ROWS = (
     _versus(_ONE_TITLE, "one-file", charted=False),
     Row("One finished file, 95th percentile", Metric("one-file", statistic="p95")),
     Row("One file written in place", Metric("one-file-in-place")),
-    Row("One finished file among 200 feeds", Metric("feeds-200"), "among 3", _ONE),
+    _beside("One finished file among 200 feeds", "feeds-200", "seconds", "among 3"),
     Row(_THOUSAND_TITLE, _THOUSAND, _TUNED, Metric("files-1000", side="baseline"), charted=True),
     Row(_THOUSAND_TITLE, _THOUSAND, "dlt", Metric("dlt")),
     Row("10,000 files, all loaded", Metric("files-10000"), "1,000 files", _THOUSAND),
@@ -82,9 +86,9 @@ ROWS = (
     _most("1,000 sensors, blocked-loop warnings", "sensors", "blocked_warnings"),
     _versus("Idle with 3 feeds, CPU of one core", "idle", "cpu_percent"),
     _versus("Idle with 3 feeds, memory", "idle", "memory_mib"),
-    Row("Idle with 200 feeds, CPU", Metric("feeds-200", "cpu_percent"), "3 feeds", _IDLE),
+    _beside("Idle with 200 feeds, CPU", "feeds-200", "cpu_percent", "3 feeds"),
     Row("Idle with 200 feeds, memory", Metric("feeds-200", "memory_mib")),
-    Row("Idle with 100,000 unwanted files, CPU", Metric("unwanted", "cpu_percent"), "none", _IDLE),
+    _beside("Idle with 100,000 unwanted files, CPU", "unwanted", "cpu_percent", "none"),
     Row("Memory at its peak, 1,000 files", Metric("footprint", "peak_mib")),
     Row("Disk: images and volumes of a new stack", Metric("footprint", "disk_mib")),
     _most("A new DAG file shows, slowest", "changes", "new_dag_seconds"),

@@ -44,20 +44,36 @@ def idle(side: Side, plan: Plan) -> Measurements:
 
 
 def many_feeds(side: Side, plan: Plan) -> Measurements:
-    """The same with 200 feeds, and then 12 drops into one of them."""
-    with _feeds_in_all(side, plan.sized(200, at_least=4)):
+    """The same with 200 feeds, and then 12 drops into one of them. Both are first measured with 3."""
+    yield from _as_reference(_idle_then_drops(side, plan, feeds=3))
+    yield from _idle_then_drops(side, plan, feeds=plan.sized(200, at_least=4))
+
+
+def _idle_then_drops(side: Side, plan: Plan, feeds: int) -> Measurements:
+    with _feeds_in_all(side, feeds):
         yield from _idle(side, plan)
         yield from one_file.in_turn(side, replace(plan, runs=3), EVERY_SECOND)
 
 
 def unwanted_files(side: Side, plan: Plan) -> Measurements:
-    """The same with 3 feeds, in one of which lie 100,000 files that its `pattern` leaves out."""
+    """The same with 3 feeds, by turns without and with 100,000 files that a `pattern` leaves out."""
+    once = replace(plan, runs=1)
     with side.feeds(1, Kind(settings="pattern: '*.csv'\n")) as [feed], _feeds_in_all(side, 3):
-        for number in range(plan.sized(100_000)):
-            (side.data / "feeds" / feed / f"{number}.pdf").write_bytes(b"")
-        yield from _idle(side, plan)
+        paths = [side.data / "feeds" / feed / f"{number}.pdf" for number in range(plan.sized(100_000))]
+        for _ in range(plan.runs):
+            for path in paths:
+                path.unlink(missing_ok=True)
+            yield from _as_reference(_idle(side, once))
+            for path in paths:
+                path.write_bytes(b"")
+            yield from _idle(side, once)
         with side.scratch() as folder:
             deliver(Drop(side, feed, write_sample(side.warehouse, folder, files=1, rows_each=100)))
+
+
+def _as_reference(measurements: Measurements) -> Measurements:
+    """A machine's speed drifts, so both halves of a ratio are measured close together."""
+    return ((f"reference_{metric}", value) for metric, value in measurements)
 
 
 def footprint(side: Side, plan: Plan) -> Measurements:
