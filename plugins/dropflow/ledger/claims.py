@@ -14,9 +14,10 @@ from dropflow.ledger import rows
 from dropflow.postgres import Connection
 
 # In the same order everywhere, so that two workers cannot deadlock on them.
-_LOCKED = """claim_key IN (
+# An array is built once. With `IN`, Postgres runs the subquery for every row if it last saw the table empty.
+_LOCKED = """claim_key = ANY (ARRAY(
     SELECT claim_key FROM dropflow.claims WHERE claim_key = ANY (%(keys)s) ORDER BY claim_key FOR UPDATE
-)"""
+))"""
 
 
 @dataclass(frozen=True)
